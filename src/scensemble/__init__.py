@@ -1,0 +1,5 @@
+"""Cell types from single-cell RNA-seq by ensemble clustering."""
+
+from importlib.metadata import version
+
+__version__ = version("scensemble")

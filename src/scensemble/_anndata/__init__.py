@@ -1,0 +1,1 @@
+"""The only code, beside the public functions, that knows AnnData."""

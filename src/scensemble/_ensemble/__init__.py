@@ -1,0 +1,1 @@
+"""From many partitions to one tree, one cut and a confidence."""

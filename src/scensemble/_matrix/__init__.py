@@ -1,0 +1,1 @@
+"""Passes over a matrix of any size and storage."""

@@ -1,0 +1,135 @@
+"""The cores and the device that a call may use.
+
+BLAS, OpenMP and torch stay on one thread each, and whole tasks run side by side instead. Sums
+then keep their order, so that the number of cores cannot change a result.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from types import ModuleType
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it)
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+from ._logging import progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_workers = ContextVar("workers", default=1)
+_device = ContextVar("device", default="cpu")
+
+
+@contextmanager
+def resources(n_jobs: int | None = None, device: str = "cpu") -> Iterator[None]:
+    """Set the cores and the device for all work inside the block."""
+    workers = _workers.set(_count_workers(n_jobs))
+    place = _device.set(str(device))
+    try:
+        _check_device(str(device))
+        with threadpool_limits(1):
+            yield
+    finally:
+        _workers.reset(workers)
+        _device.reset(place)
+
+
+def current_device() -> str:
+    return _device.get()
+
+
+def parallel_imap(
+    function: Callable[[T], R], items: Iterable[T], description: str | None = None
+) -> Iterator[R]:
+    """Yield the results in order. Calls made from inside a task run serially."""
+    items = list(items)
+    workers = min(_workers.get(), len(items))
+    if workers <= 1:
+        yield from map(function, progress(items, description))
+        return
+
+    def run_alone(item: T) -> R:
+        _workers.set(1)
+        return function(item)
+
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="scensemble")
+    try:
+        futures = [pool.submit(copy_context().run, run_alone, item) for item in items][::-1]
+        for _ in progress(items, description):
+            yield futures.pop().result()
+    finally:
+        # Not waiting lets Ctrl-C return at once; tasks never write to the user's object.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def parallel_map(
+    function: Callable[[T], R], items: Iterable[T], description: str | None = None
+) -> list[R]:
+    return list(parallel_imap(function, items, description))
+
+
+@contextmanager
+def single_openmp_thread() -> Iterator[None]:
+    """Hold scikit-learn to one thread. OpenMP's limit is per thread, so each task sets it."""
+    with _openmp_pools().limit(limits=1):
+        yield
+
+
+@contextmanager
+def single_threaded_torch() -> Iterator[ModuleType]:
+    """Import torch, and hold it to one thread inside the block."""
+    import torch
+
+    _torch_threads_at_start()
+    torch.set_num_threads(1)
+    try:
+        yield torch
+    finally:
+        torch.set_num_threads(_torch_threads_at_start())
+
+
+@cache
+def _torch_threads_at_start() -> int:
+    import torch
+
+    return torch.get_num_threads()
+
+
+@cache
+def _openmp_pools() -> ThreadpoolController:
+    import sklearn  # noqa: F401  (loads its OpenMP runtime)
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _count_workers(n_jobs: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = cores or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if limit.isdigit() and int(limit) > 0:
+        cores = min(cores, int(limit))
+    if n_jobs is None:
+        return cores
+    if n_jobs == 0 or n_jobs != int(n_jobs):
+        raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+
+
+def _check_device(device: str) -> None:
+    if device == "cpu":
+        return
+    import torch
+
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        reason = str(error).splitlines()[0]
+        raise ValueError(
+            f"device={device!r} is not available to torch {torch.__version__} ({reason}). "
+            "Install a build of torch for it, or use device='cpu'."
+        ) from None

@@ -1,0 +1,1 @@
+"""Transforms and gene sets of the cells, and what members share on them."""

@@ -1,0 +1,1 @@
+"""Tools: clustering, and the work that follows it."""

@@ -39,6 +39,10 @@ def resources(n_jobs: int | None = None, device: str = "cpu") -> Iterator[None]:
         _device.reset(place)
 
 
+def current_workers() -> int:
+    return _workers.get()
+
+
 def current_device() -> str:
     return _device.get()
 

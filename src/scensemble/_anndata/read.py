@@ -1,0 +1,172 @@
+"""Finds and checks the input that the user named."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._logging import logger
+from .._matrix.expression import Expression
+from .._types import Array
+
+MAX_CELLS = 20_000_000
+MAX_GENES = 500_000
+
+GENE_EXPRESSION = "Gene Expression"
+
+
+def read_expression(
+    adata: AnnData,
+    *,
+    layer: str | None = None,
+    use_raw: bool = False,
+    values: str = "auto",
+    mask_var: Any = None,
+    feature_types: str | Sequence[str] = GENE_EXPRESSION,
+) -> Expression:
+    """The matrix, with a column for each row of `gene_table(adata, use_raw)`."""
+    check_size(adata)
+    name, source = _find_matrix(adata, layer, use_raw)
+    if not 0 < source.shape[1] <= MAX_GENES:
+        raise ValueError(f"{name} has {source.shape[1]:,} genes; the limits are 1 to {MAX_GENES:,}.")
+    genes = gene_table(adata, use_raw)
+    expression = Expression(
+        source,
+        name=name,
+        values=values,
+        readable=_readable_features(genes, feature_types),
+        candidates=_gene_mask(adata, genes, mask_var),
+    )
+    if not expression.candidates.any():
+        raise ValueError(f"mask_var leaves no gene of feature_types={feature_types!r}.")
+    logger.info("Reading %s as %s values.", name, expression.scale)
+    return expression
+
+
+def check_size(adata: AnnData) -> None:
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"Expected an AnnData, not {type(adata).__name__}.")
+    if not 0 < adata.n_obs <= MAX_CELLS:
+        raise ValueError(f"There are {adata.n_obs:,} cells; the limits are 1 to {MAX_CELLS:,}.")
+
+
+def gene_table(adata: AnnData, use_raw: bool = False) -> pd.DataFrame:
+    table = adata.raw.var if use_raw else adata.var
+    return table if isinstance(table, pd.DataFrame) else table.to_memory()
+
+
+def obs_column(adata: AnnData, name: str, argument: str) -> pd.Series:
+    """A column in memory, also where `.obs` is lazy."""
+    if name not in adata.obs.columns:
+        raise KeyError(f"{argument}: .obs has no column {name!r}. It has {list(adata.obs.columns)}.")
+    if isinstance(adata.obs, pd.DataFrame):
+        return adata.obs[name]
+    return adata.obs[[name]].to_memory()[name]
+
+
+def read_groups(adata: AnnData, name: str, argument: str) -> Array:
+    """A column of labels as whole numbers from 0, by first appearance."""
+    column = obs_column(adata, name, argument)
+    if n_missing := int(column.isna().sum()):
+        raise ValueError(f"{argument}: .obs[{name!r}] is missing for {n_missing:,} cells.")
+    if column.dtype.kind == "f" and (column % 1 != 0).any():
+        raise ValueError(f"{argument}: .obs[{name!r}] holds measurements, not labels.")
+    return pd.factorize(column)[0]
+
+
+def read_batches(adata: AnnData, batch_key: str | Sequence[str] | None) -> Array | None:
+    """One number for each combination of the columns; None where there is only one."""
+    columns = [read_groups(adata, name, "batch_key") for name in as_names(batch_key)]
+    batches = np.zeros(adata.n_obs, np.int64)
+    for column in columns:
+        batches = pd.factorize(batches * (column.max() + 1) + column)[0]
+    if batches.max() >= adata.n_obs / 2 and batches.any():
+        raise ValueError(
+            f"batch_key={batch_key!r} gives {batches.max() + 1:,} batches for {adata.n_obs:,} "
+            "cells. It should name samples or donors."
+        )
+    return batches if batches.any() else None
+
+
+def read_embeddings(adata: AnnData, use_rep: str | Sequence[str]) -> dict[str, Array]:
+    check_size(adata)
+    embeddings = {}
+    for name in as_names(use_rep):
+        if name not in adata.obsm and name != "X":
+            raise KeyError(f"use_rep: .obsm has no entry {name!r}. It has {list(adata.obsm)}.")
+        stored = adata.obsm[name] if name in adata.obsm else adata.X
+        stored = stored.compute() if hasattr(stored, "compute") else stored
+        stored = stored.toarray() if hasattr(stored, "toarray") else stored
+        points = np.asarray(stored, dtype=np.float32).reshape(adata.n_obs, -1)
+        if n_bad := int((~np.isfinite(points)).sum()):
+            raise ValueError(f".obsm[{name!r}] holds {n_bad:,} NaN or infinite values.")
+        embeddings[name] = points
+    return embeddings
+
+
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def match_genes(wanted: Sequence[str], present: Sequence[str]) -> Array:
+    """Where each wanted name is among those present, or -1. Repeats are matched in order."""
+
+    def numbered(names: Sequence[str]) -> pd.MultiIndex:
+        series = pd.Series(np.asarray(names, dtype=object))
+        return pd.MultiIndex.from_arrays([series, series.groupby(series).cumcount()])
+
+    return numbered(present).get_indexer(numbered(wanted))
+
+
+def _find_matrix(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[str, Any]:
+    if use_raw and layer is not None:
+        raise ValueError("Pass either layer or use_raw=True, not both.")
+    if use_raw:
+        if adata.raw is None:
+            raise ValueError("use_raw=True, but the object has no .raw.")
+        return ".raw.X", adata.raw.X
+    layers = [name for name in adata.layers if name is not None]
+    if layer is not None:
+        if layer not in layers:
+            raise KeyError(f"There is no layer {layer!r}. The layers are {layers}.")
+        return f".layers[{layer!r}]", adata.layers[layer]
+    if (matrix := adata.X) is None:
+        raise ValueError(f".X is empty. Pass use_rep, or one of the layers {layers}.")
+    return ".X", matrix
+
+
+def _readable_features(genes: pd.DataFrame, feature_types: str | Sequence[str]) -> Array | None:
+    wanted = {name.lower() for name in as_names(feature_types)}
+    is_default = wanted == {GENE_EXPRESSION.lower()}
+    present = genes["feature_types"] if "feature_types" in genes else pd.Series([], dtype=str)
+    # Multimodal objects often abbreviate the name that 10x gives.
+    readable = present.astype(str).str.lower().isin(wanted | {"gex"} if is_default else wanted)
+    if not readable.any() and not is_default:
+        raise ValueError(
+            f"No feature has the type {feature_types!r}. "
+            f".var['feature_types'] has {present.unique().tolist()}."
+        )
+    return readable.to_numpy() if 0 < readable.sum() < len(genes) else None
+
+
+def _gene_mask(adata: AnnData, genes: pd.DataFrame, mask_var: Any) -> Array | None:
+    if mask_var is None:
+        return None
+    own_genes = gene_table(adata)
+    if isinstance(mask_var, str):
+        table = own_genes if mask_var in own_genes else genes
+        if mask_var not in table:
+            raise KeyError(f"mask_var: .var has no column {mask_var!r}.")
+        mask_var = table[mask_var]
+    mask = np.asarray(mask_var)
+    if mask.dtype != bool or mask.shape not in {(len(genes),), (len(own_genes),)}:
+        raise ValueError(
+            f"mask_var must be {len(own_genes):,} booleans or the name of such a .var column, "
+            f"not {mask.dtype} values of shape {mask.shape}."
+        )
+    if len(mask) == len(genes):
+        return mask
+    # The mask describes .var, and .raw has other genes.
+    return np.append(mask, False)[match_genes(genes.index, own_genes.index)]

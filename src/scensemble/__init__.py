@@ -2,4 +2,8 @@
 
 from importlib.metadata import version
 
+from . import datasets, metrics
+
+__all__ = ["datasets", "metrics"]
+
 __version__ = version("scensemble")

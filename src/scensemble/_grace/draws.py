@@ -20,15 +20,17 @@ def draw_partitions(
     draw_share: float = 0.7,
     n_groups: int = 30,
     perplexity: float = 30,
-    n_early_iterations: int = 50,
-    n_iterations: int = 100,
-    angle: float = 0.8,
+    n_early_iterations: int = 25,
+    n_iterations: int = 50,
+    angle: float = 1.0,
     n_starts: int = 1,
 ) -> Array:
     """Cells by ``2 * n_draws`` labels: those of k-means, then those of Ward, for each draw.
 
     `values` is the dense log CPM matrix of the pool of genes. Few cells get fewer groups, because
-    groups of one cell would link nothing.
+    groups of one cell would link nothing. Only the small groups are used, and they settle long
+    before the layout does, so t-SNE runs far shorter than the published 250 + 750 iterations at
+    angle 0.5.
     """
     if not 0 < draw_share <= 1:
         raise ValueError(f"draw_share must be above 0 and at most 1, not {draw_share!r}.")

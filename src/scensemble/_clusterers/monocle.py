@@ -11,6 +11,8 @@ from .._views.view import View
 
 # Monocle searches for a radius that holds between 1% and 2% of the pairs.
 _SHARE_WITHIN_RADIUS = 0.015
+# At so low a perplexity, a rate that shrinks with the cells leaves types in scattered pieces.
+_LEARNING_RATE = 200
 
 
 def monocle(
@@ -39,6 +41,7 @@ def monocle(
         n_early_iterations=n_early_iterations,
         n_iterations=n_iterations,
         angle=angle,
+        learning_rate=_LEARNING_RATE,
     )
     return density_peaks(embedding, n_clusters)
 

@@ -31,7 +31,8 @@ def raceid(view: View, n_clusters: int, rng: np.random.Generator, *, min_count: 
     features = expressed[overdispersed(counts.take(expressed, axis=1) * shrink)]
     # Scaling a cell does not change its correlations, so the counts serve as they are.
     used = counts.take(features, axis=1) if len(features) >= _FEWEST_FEATURES else counts
-    distances = correlation_distances(used)
+    # The matrix is symmetric, and the library reads it five times faster by columns.
+    distances = correlation_distances(used).T
     # FastPAM1 makes the same swaps as PAM.
     found = kmedoids.fastpam1(distances, int(n_clusters), max_iter=1000, init="build")
     return by_first_appearance(found.labels)

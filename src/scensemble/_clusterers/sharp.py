@@ -16,17 +16,12 @@ _CLEAR_SILHOUETTE = 0.35
 
 
 def sharp(
-    view: View,
-    n_clusters: int,
-    rng: np.random.Generator,
-    *,
-    n_projections: int = 5,
-    use_count: bool = False,
+    view: View, n_clusters: int, rng: np.random.Generator, *, n_projections: int = 5
 ) -> Array:
     """Ward linkage on the correlation within each projection, merged by wMetaC.
 
-    It chooses its own count, unless `use_count` is set. SHARP itself draws 15 projections below
-    5,000 cells, and 5 from there on.
+    It chooses its own count. SHARP itself draws 15 projections below 5,000 cells, and 5 from
+    there on.
     """
     genes = view.values.T[view.values.any(axis=0)]
     if len(genes) == 0 or view.n_cells < 3:
@@ -35,8 +30,6 @@ def sharp(
     for _ in range(n_projections):
         projected = correlation_rows(_project(genes, rng))
         partitions.append(auto_cut(projected, correlation_distances(projected)))
-    if use_count:
-        return wmetac.wmetac(np.column_stack(partitions), n_clusters)
     clusters = wmetac.cluster_matrix(np.column_stack(partitions))
     similarity = wmetac.cluster_similarity(clusters, wmetac.cell_weights(clusters))
     return wmetac.vote(clusters, auto_cut(similarity, 1 - similarity))

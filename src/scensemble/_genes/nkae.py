@@ -18,7 +18,7 @@ def nkae(
     *,
     n_hidden: int = 50,
     n_epochs: int = 10,
-    n_repeats: int = 3,
+    n_repeats: int = 2,
     max_cells: int = 2000,
     learning_rate: float = 1e-3,
     weight_decay: float = 1e-6,
@@ -27,7 +27,8 @@ def nkae(
     """The spread of each gene's weights in a linear autoencoder with a non-negative encoder.
 
     Higher is better; scores lie between 0 and 1. `weight_decay` is the share of a weight that
-    each step removes. `scale_cells` first maps each cell to [0, 1], as scDHA does.
+    each step removes. `scale_cells` first maps each cell to [0, 1], as scDHA does. The authors
+    average 3 repeats.
     """
     values = _unit_range(view.values) if scale_cells else view.values
     n_sampled = min(view.n_cells, max_cells)

@@ -6,6 +6,7 @@ from scipy import sparse
 from .._types import Array
 
 _MOST_ITERATIONS = 30
+_ROUNDING = 1e-5
 
 
 def nested_kmeans(
@@ -41,7 +42,7 @@ def _run(points: Array, columns: Array, k: int, rng: np.random.Generator) -> tup
         staying = costs[own] * (sizes / np.maximum(sizes - 1, 1))[own[:2]]
         costs *= (sizes / (sizes + 1))[:, :, None]
         costs[own] = staying
-        run, point = np.nonzero(costs.min(axis=1) < staying)
+        run, point = np.nonzero(costs.min(axis=1) < staying - _ROUNDING * norms[live])
         # If all moved at once, pairs of points could swap places for ever.
         moves = rng.random(len(run)) < 0.8
         labels[live[run[moves]], point[moves]] = costs[run[moves], :, point[moves]].argmin(axis=1)

@@ -2,8 +2,8 @@
 
 from importlib.metadata import version
 
-from . import datasets, metrics
+from . import datasets, metrics, tl
 
-__all__ = ["datasets", "metrics"]
+__all__ = ["datasets", "metrics", "tl"]
 
 __version__ = version("scensemble")

@@ -35,7 +35,9 @@ class _Convolution(GCNConv):
 
     def __init__(self, weights: Array) -> None:
         # The layer draws its own start from torch's global generator, which belongs to the user.
-        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+        with torch.random.fork_rng(devices=[]), torch.device("cpu"), warnings.catch_warnings():
+            # torch-geometric inspects its own annotations in a way that Python 3.13 deprecates.
+            warnings.filterwarnings("ignore", category=DeprecationWarning, module="torch_geometric")
             super().__init__(*weights.shape, normalize=False, bias=False)
         self.lin.weight = torch.nn.Parameter(torch.from_numpy(weights.T.copy()))
 

@@ -95,7 +95,8 @@ def test_little_memory_is_used_beyond_the_result():
     matrix = simulate(3000, 16_000).X
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.6 * (matrix.data.nbytes + matrix.indices.nbytes)
+    # NumPy 2.5 traces a resized array twice. Stacking the blocks would still need more than this.
+    assert peak < 1.9 * (matrix.data.nbytes + matrix.indices.nbytes)
 
 
 @pytest.mark.parametrize(

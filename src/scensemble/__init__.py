@@ -2,8 +2,8 @@
 
 from importlib.metadata import version
 
-from . import datasets, metrics, tl
+from . import datasets, metrics, pp, tl
 
-__all__ = ["datasets", "metrics", "tl"]
+__all__ = ["datasets", "metrics", "pp", "tl"]
 
 __version__ = version("scensemble")

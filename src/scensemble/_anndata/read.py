@@ -30,7 +30,9 @@ def read_expression(
     check_size(adata)
     name, source = _find_matrix(adata, layer, use_raw)
     if not 0 < source.shape[1] <= MAX_GENES:
-        raise ValueError(f"{name} has {source.shape[1]:,} genes; the limits are 1 to {MAX_GENES:,}.")
+        raise ValueError(
+            f"{name} has {source.shape[1]:,} genes; the limits are 1 to {MAX_GENES:,}."
+        )
     genes = gene_table(adata, use_raw)
     expression = Expression(
         source,
@@ -60,7 +62,9 @@ def gene_table(adata: AnnData, use_raw: bool = False) -> pd.DataFrame:
 def obs_column(adata: AnnData, name: str, argument: str) -> pd.Series:
     """A column in memory, also where `.obs` is lazy."""
     if name not in adata.obs.columns:
-        raise KeyError(f"{argument}: .obs has no column {name!r}. It has {list(adata.obs.columns)}.")
+        raise KeyError(
+            f"{argument}: .obs has no column {name!r}. It has {list(adata.obs.columns)}."
+        )
     if isinstance(adata.obs, pd.DataFrame):
         return adata.obs[name]
     return adata.obs[[name]].to_memory()[name]

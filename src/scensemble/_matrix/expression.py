@@ -27,6 +27,8 @@ class Expression:
         The genes that may be used.
     totals, n_detected
         For each cell, the sum of its stored values and how many are not zero.
+    fingerprints
+        A number for each cell: equal for identical cells, and 0 where no candidate is detected.
     """
 
     def __init__(
@@ -50,7 +52,8 @@ class Expression:
             self.candidates &= True if mask is None else mask
 
         stride = max(1, self.shape[0] // _SAMPLED_CELLS)
-        survey = partial(_survey, readable=readable, stride=stride)
+        weights = np.random.default_rng(0).uniform(1, 2, self.shape[1]) * self.candidates
+        survey = partial(_survey, readable=readable, weights=weights, stride=stride)
         blocks = list(self._matrix.map(survey, "Checking the values"))
         if n_bad := sum(block.n_bad for block in blocks):
             raise ValueError(
@@ -59,6 +62,7 @@ class Expression:
             )
         self.totals = np.concatenate([block.totals for block in blocks])
         self.n_detected = np.concatenate([block.n_detected for block in blocks])
+        self.fingerprints = np.concatenate([block.fingerprints for block in blocks])
         lowest, highest, whole = zip(*(block.extremes for block in blocks), strict=True)
         extremes = Extremes(min(lowest), max(highest), all(whole))
         sample = sparse.vstack([block.sample for block in blocks], format="csr")
@@ -89,11 +93,14 @@ class _Survey(NamedTuple):
     n_bad: int
     totals: Array
     n_detected: Array
+    fingerprints: Array
     extremes: Extremes
     sample: sparse.csr_matrix
 
 
-def _survey(block: sparse.csr_matrix, start: int, readable: Array | None, stride: int) -> _Survey:
+def _survey(
+    block: sparse.csr_matrix, start: int, readable: Array | None, weights: Array, stride: int
+) -> _Survey:
     data = _blank_unreadable(block, readable).data
     with np.errstate(invalid="ignore"):
         totals = row_sums(block)
@@ -101,7 +108,8 @@ def _survey(block: sparse.csr_matrix, start: int, readable: Array | None, stride
     whole = np.array_equal(data, np.rint(data))
     extremes = Extremes(float(data.min(initial=0)), float(data.max(initial=0)), whole)
     n_detected = np.diff(block.indptr)
-    return _Survey(n_bad, totals, n_detected, extremes, block[np.flatnonzero(n_detected)[::stride]])
+    sample = block[np.flatnonzero(n_detected)[::stride]]
+    return _Survey(n_bad, totals, n_detected, block @ weights, extremes, sample)
 
 
 def _in_linear_unit(

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import igraph
 import numpy as np
 from scipy import sparse
 
@@ -20,6 +19,8 @@ class Graph:
     """An undirected graph, from the upper triangle of a symmetric sparse matrix."""
 
     def __init__(self, adjacency: sparse.csr_matrix) -> None:
+        import igraph  # slow to import, as it loads matplotlib
+
         upper = sparse.triu(adjacency, k=1, format="coo")
         edges = list(zip(upper.row.tolist(), upper.col.tolist(), strict=True))
         self._graph = igraph.Graph(adjacency.shape[0], edges)
@@ -67,6 +68,8 @@ class Graph:
 @contextmanager
 def _seeded_igraph(rng: np.random.Generator) -> Iterator[None]:
     """The generator of igraph is process-wide: hold it for one call, then restore its default."""
+    import igraph
+
     with _generator_lock:
         igraph.set_random_number_generator(random.Random(int(rng.integers(2**31))))
         try:

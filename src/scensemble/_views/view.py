@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._numeric.neighbors import squared_distances
+from .._numeric.neighbors import squared_distances, unit_rows
 from .._numeric.pca import pca
 from .._types import Array
 
@@ -22,11 +22,22 @@ class View:
     ----------
     values
         Cells by genes, dense float32, transformed.
+    is_embedding
+        Whether the values are a ready embedding, to be used as it is.
     """
 
-    def __init__(self, values: Array, linear: Callable[[], Array] | None = None) -> None:
+    def __init__(
+        self,
+        values: Array,
+        linear: Callable[[], Array] | None = None,
+        *,
+        pcs: Array | None = None,
+        is_embedding: bool = False,
+    ) -> None:
         self.values = np.ascontiguousarray(values, dtype=np.float32)
+        self.is_embedding = is_embedding
         self._linear = linear
+        self._given_pcs = pcs
         self._results: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -54,8 +65,17 @@ class View:
 
     def pcs(self, n: int) -> Array:
         """The first `n` principal component scores, or as many as there are."""
+        if self._given_pcs is not None and n <= self._given_pcs.shape[1]:
+            return self._given_pcs[:, :n]
         computed = max(n, _USUAL_PCS)
         return self.shared(("pca", computed), lambda: pca(self.values, computed).scores)[:, :n]
+
+    def points(self, n_pcs: int) -> Array:
+        """Where to look for neighbours: directions in `n_pcs` components, or a ready embedding."""
+        if self.is_embedding:
+            return self.values
+        scores = self.pcs(n_pcs)
+        return unit_rows(scores) if scores.shape[1] > 2 else scores
 
     def squared_distances(self) -> Array:
         """Euclidean, between all cells, over all genes of the view."""

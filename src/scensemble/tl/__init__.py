@@ -1,7 +1,22 @@
 """Tools: clustering, and the work that follows it."""
 
+from ._consensus import consensus
 from ._enrich import enrich
+from ._grace import grace
+from ._levels import cut, relabel
 from ._markers import markers
+from ._scefsc import scefsc
 from ._summary import summary
+from ._transfer import transfer
 
-__all__ = ["enrich", "markers", "summary"]
+__all__ = [
+    "consensus",
+    "cut",
+    "enrich",
+    "grace",
+    "markers",
+    "relabel",
+    "scefsc",
+    "summary",
+    "transfer",
+]

@@ -1,0 +1,13 @@
+"""GRACE's published ensemble, as one clusterer that gives many partitions."""
+
+from typing import Any
+
+import numpy as np
+
+from .._grace.draws import draw_partitions
+from .._types import Array
+from .._views.view import View
+
+
+def gene_draws(view: View, n_clusters: int, rng: np.random.Generator, **options: Any) -> Array:
+    return draw_partitions(view.values, rng, **options)

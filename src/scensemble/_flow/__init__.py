@@ -1,0 +1,1 @@
+"""The stages from cells to a result, on arrays."""

@@ -1,0 +1,187 @@
+"""GRACE: the ensemble as a graph, its autoencoder, and clusters of the embedding."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._ensemble.count import score_counts
+from .._ensemble.members import Ensemble, run_ensemble
+from .._ensemble.tree import build_tree, consensus_space
+from .._grace.autoencoder import encode, train
+from .._grace.elbow import elbow
+from .._grace.similarity import ensemble_graph
+from .._numeric.groups import group_means
+from .._numeric.kmeans import kmeans
+from .._numeric.neighbors import unit_rows
+from .._numeric.trees import by_first_appearance
+from .._recipe import Recipe, check_choice, check_range
+from .._types import Array
+from .._views.build import GeneChoices
+from .fit import Fit, fit_cells
+from .inputs import Input
+from .labelings import vote_points
+from .pipeline import Roster, attach_graph, choose_cells, label_cells, place_cells
+from .result import Result
+
+
+@dataclass(frozen=True)
+class GraceRecipe(Recipe):
+    """`tl.grace` documents each field. The defaults are those of ``preset="default"``."""
+
+    weighted: bool = True
+    max_neighbors: int = 15
+    n_features: int = 0
+    widths: tuple[int, ...] = (64, 32)
+    n_steps: int = 100
+    learning_rate: float = 0.01
+    n_pairs: int = 10_000
+    count: str = "ensemble"
+    max_clusters: int = 29
+    sensitivity: float = 1.0
+    n_starts: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("count", self.count, ("ensemble", "elbow"))
+        if len(self.widths) != 2 or min(self.widths) < 1:
+            raise ValueError(f"widths must be two positive layer widths, not {self.widths}.")
+        lowest = {"max_neighbors": 1, "n_features": 0, "n_steps": 1, "n_pairs": 2}
+        lowest |= {"max_clusters": 2, "n_starts": 1, "learning_rate": 0, "sensitivity": 0}
+        for name, value in lowest.items():
+            check_range(name, getattr(self, name), value, np.inf)
+
+
+GRACE_PRESETS = {
+    "default": GraceRecipe(),
+    "paper": GraceRecipe(
+        transforms=("log2_cpm",),
+        selectors=("variance",),
+        n_genes=(0.05,),
+        min_detected=1e-9,
+        clusterers=("gene_draws",),
+        split=False,
+        sketch_size=2500,
+        weighted=False,
+        max_neighbors=100,
+        n_features=10,
+        widths=(32, 16),
+        n_steps=200,
+        count="elbow",
+    ),
+}
+
+
+class StoredEnsemble(NamedTuple):
+    """The members and the clusters of an earlier run, for all cells."""
+
+    partitions: Array
+    members: pd.DataFrame
+    labels: Array
+
+
+def run_grace(
+    data: Input,
+    mask: Array,
+    recipe: GraceRecipe,
+    n_clusters: int | None,
+    rng: np.random.Generator,
+    stored: StoredEnsemble | None = None,
+) -> Result:
+    roster = choose_cells(data, mask, recipe, n_clusters, rng)
+    cells = data.take(roster.sketch)
+    if stored is not None:
+        fit = _stored_fit(stored, roster.sketch, n_clusters)
+    elif recipe.count == "ensemble":
+        fit = fit_cells(cells, recipe, n_clusters, rng)
+    else:
+        ensemble = run_ensemble(cells, recipe, n_clusters, rng, "Running the members")
+        fit = _fit_of(ensemble, np.zeros(len(cells), int), n_clusters)
+    placement = place_cells(data, roster, cells, fit)
+
+    features = placement.points
+    if recipe.n_features:
+        features = placement.features[:, : recipe.n_features]
+    features = features - features[roster.sketch].mean(axis=0)
+    # Large features saturate the decoder from the first step.
+    features /= features[roster.sketch].std(axis=0).max() + 1e-12
+    graph = ensemble_graph(
+        fit.ensemble.voting, rng, weighted=recipe.weighted, max_neighbors=recipe.max_neighbors
+    )
+    model = train(
+        graph,
+        features[roster.sketch],
+        rng,
+        widths=(recipe.widths[0], recipe.widths[1]),
+        n_steps=recipe.n_steps,
+        learning_rate=recipe.learning_rate,
+        n_pairs=recipe.n_pairs,
+    )
+    codes = encode(model, graph, features[roster.sketch])
+    fit = _cluster_codes(codes, fit, recipe, n_clusters, rng)
+
+    result, voters = label_cells(data, roster, fit, placement, rng)
+    if stored is not None:
+        result.partitions = stored.partitions.copy()
+    embedding = encode(model, _graph_of_all(graph, roster, voters, len(features)), features)
+    embedding[roster.chosen] = embedding[roster.twin]
+    result.loss = model.losses
+    attach_graph(result, embedding, roster, recipe, rng)
+    return result
+
+
+def _stored_fit(stored: StoredEnsemble, sketch: Array, n_clusters: int | None) -> Fit:
+    partitions = stored.partitions[sketch].astype(int)
+    ensemble = Ensemble(partitions, stored.members, vote_points(partitions), GeneChoices())
+    fit = _fit_of(ensemble, by_first_appearance(stored.labels[sketch]), n_clusters)
+    return replace(fit, families=np.zeros_like(fit.found))
+
+
+def _fit_of(ensemble: Ensemble, labels: Array, n_clusters: int | None) -> Fit:
+    tree = build_tree(consensus_space(ensemble.voting, ensemble.points), labels, n_clusters)
+    counts = score_counts(tree, ensemble.voting)
+    return Fit(ensemble, tree, n_clusters or int(labels.max()) + 1, counts, labels, labels)
+
+
+def _cluster_codes(
+    codes: Array, fit: Fit, recipe: GraceRecipe, n_clusters: int | None, rng: np.random.Generator
+) -> Fit:
+    """k-means on the embedding, from the ensemble's clusters or at the elbow."""
+    counts = None
+    if recipe.count == "ensemble":
+        # The decoder scores inner products, so a code's direction says where the cell belongs.
+        directions = unit_rows(codes)
+        start = group_means(directions, fit.tree.cut(fit.n_clusters))
+        labels = kmeans(directions, len(start), rng, init=start, max_iter=1)
+    else:
+        if n_clusters is None:
+            n_clusters, candidates, scores = elbow(
+                codes,
+                rng,
+                max_clusters=recipe.max_clusters,
+                sensitivity=recipe.sensitivity,
+                n_starts=recipe.n_starts,
+            )
+            counts = pd.DataFrame({"n_clusters": candidates, "score": scores})
+        labels = kmeans(codes, n_clusters, rng, n_starts=recipe.n_starts)
+    final = _fit_of(replace(fit.ensemble, points=codes), by_first_appearance(labels), n_clusters)
+    return final if counts is None else replace(final, counts=counts)
+
+
+def _graph_of_all(
+    graph: sparse.csr_matrix, roster: Roster, voters: Array, n_cells: int
+) -> sparse.csr_matrix:
+    """The sketch's graph, with one-way edges into it from the other cells.
+
+    Such a cell takes the degree of its voters, so that its code has the scale of theirs.
+    """
+    own = graph.tocoo()
+    degrees = np.asarray(graph.sum(axis=1), np.float32).ravel()
+    n_voters = voters.shape[1]
+    rows = [roster.sketch[own.row], np.repeat(roster.outside_sketch.astype(np.int32), n_voters)]
+    columns = [roster.sketch[own.col], roster.sketch.astype(np.int32)[voters].ravel()]
+    weights = [own.data, degrees[voters].ravel() / n_voters]
+    where = (np.concatenate(rows, dtype=np.int32), np.concatenate(columns, dtype=np.int32))
+    return sparse.csr_matrix((np.concatenate(weights), where), shape=(n_cells, n_cells))

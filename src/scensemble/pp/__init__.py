@@ -1,0 +1,5 @@
+"""Preprocessing: one gene score at a time."""
+
+from ._genes import nkae, select_genes
+
+__all__ = ["nkae", "select_genes"]

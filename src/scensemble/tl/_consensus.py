@@ -1,0 +1,81 @@
+"""The consensus of the user's own clusterings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+
+from .._anndata.read import as_names, check_size, read_groups
+from .._anndata.slots import check_key, check_writable, target_object, write_slots
+from .._anndata.write import prepare_slots
+from .._flow.checks import MAX_CLUSTERS, check_count
+from .._flow.labelings import run_consensus
+from .._recipe import Recipe
+from .._runtime import resources
+from .._types import Seed
+from ._docs import with_shared_docs
+from ._run import as_generator
+
+
+@with_shared_docs
+def consensus(
+    adata: AnnData,
+    keys: Sequence[str],
+    n_clusters: int | None = None,
+    *,
+    method: str = "average",
+    prune: float = 0,
+    key_added: str = "consensus",
+    copy: bool = False,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+) -> AnnData | None:
+    """Join your own clusterings into one, with a confidence for each cell and a tree.
+
+    Parameters
+    ----------
+    adata
+        The object. Its matrix is not read.
+    keys
+        The `.obs` columns, each a label for every cell.
+    n_clusters
+        The exact number of clusters. By default, the level that agrees best with the columns.
+    method
+        "average" (linkage on co-association) or "wmetac".
+    prune
+        The share of columns to drop for adding the least variety.
+    key_added
+        The `key` of the slots.
+    copy, rng, n_jobs
+        As in `tl.scefsc`.
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if `copy=True`. These slots are written:
+
+        {slots}
+    """
+    check_size(adata)
+    check_writable(adata, copy)
+    check_key(key_added)
+    n_clusters, names = check_count(n_clusters), as_names(keys)
+    recipe = Recipe(consensus=method, prune=prune, split=False)
+    if not names:
+        raise ValueError("keys must name at least one .obs column.")
+    partitions = np.empty((adata.n_obs, len(names)), np.uint16)
+    for position, name in enumerate(names):
+        labels = read_groups(adata, name, "keys")
+        if labels.max() >= MAX_CLUSTERS:
+            raise ValueError(
+                f"keys: .obs[{name!r}] has {labels.max() + 1:,} labels; the limit is "
+                f"{MAX_CLUSTERS:,}."
+            )
+        partitions[:, position] = labels
+    params = {"keys": names, "n_clusters": n_clusters, "consensus": method, "prune": prune}
+    with resources(n_jobs):
+        result = run_consensus(partitions, names, recipe, n_clusters, as_generator(rng))
+        slots, record = prepare_slots(adata, result, tool="consensus", key=key_added, params=params)
+    target = target_object(adata, copy)
+    write_slots(target, key_added, slots, record)
+    return target if copy else None

@@ -1,0 +1,122 @@
+"""Other levels and names for a stored result."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from .._anndata.levels import Level, describe_cells, kept_labels, level_of_count, stored_level
+from .._anndata.read import obs_column
+from .._anndata.slots import (
+    check_key,
+    check_writable,
+    stored_cells,
+    stored_record,
+    target_object,
+    write_level,
+)
+from .._flow.checks import check_count
+from .._runtime import resources
+
+
+def cut(
+    adata: AnnData,
+    n_clusters: int,
+    *,
+    key: str = "scefsc",
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Take another level of a stored tree, at once. All levels of a result are nested.
+
+    Parameters
+    ----------
+    adata
+        The clustered object, or any subset or reordering of it. Each cell gets the label that it
+        would get in the whole, so a subset may lack some clusters.
+    n_clusters
+        The number of clusters, up to the number of leaves: about 100, or twice the count of the
+        run if that is more. After `restrict_to` it counts only the new clusters.
+    key
+        The stored result.
+    key_added
+        The new key; `f"{key}_{n_clusters}"` by default.
+    copy
+        Return a changed copy, instead of writing to `adata`.
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if `copy=True`. Writes `.obs[key_added]`, `.obs[key_added + "_confidence"]`,
+        `.obsm[key_added + "_membership"]` and `.uns[key_added]`.
+    """
+    record = stored_record(adata, key)
+    count = check_count(n_clusters)
+    most = len(record["leaf_cluster"]) - len(kept_labels(record))
+    if count is None or count > most:
+        raise ValueError(
+            f"The tree of {key!r} has levels from 1 to {most}, not {count}. "
+            "For more, run the clustering with that n_clusters."
+        )
+    key_added = f"{key}_{count}" if key_added is None else key_added
+    return _store(adata, key, key_added, record, level_of_count(record, count), copy)
+
+
+def relabel(
+    adata: AnnData,
+    mapping: Mapping[Any, str],
+    *,
+    key: str = "scefsc",
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Name and merge clusters. Every function that takes a `key` accepts the result.
+
+    Parameters
+    ----------
+    adata
+        The clustered object, or any subset or reordering of it.
+    mapping
+        From present names to new ones. Clusters that get the same name are merged, with
+        membership, confidence and stability to match. Clusters that it leaves out keep their name.
+    key
+        The stored result.
+    key_added
+        The new key; `f"{key}_named"` by default. It may equal `key`.
+    copy
+        Return a changed copy, instead of writing to `adata`.
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if `copy=True`. Writes the same slots as `tl.cut`.
+    """
+    record = stored_record(adata, key)
+    old = stored_level(record)
+    renamed = {str(name): new for name, new in dict(mapping).items()}
+    if unknown := sorted(set(renamed) - set(old.names)):
+        raise ValueError(f"mapping names {unknown}, but the clusters of {key!r} are {old.names}.")
+    if bad := [new for new in renamed.values() if not isinstance(new, str) or not new]:
+        raise ValueError(f"New names must be text that is not empty, not {bad}.")
+    names = [renamed.get(name, name) for name in old.names]
+    distinct = list(dict.fromkeys(names))
+    level = Level(distinct, np.array([distinct.index(name) for name in names])[old.of_leaf])
+    key_added = f"{key}_named" if key_added is None else key_added
+    return _store(adata, key, key_added, record, level, copy)
+
+
+def _store(
+    adata: AnnData, key: str, key_added: str, record: Mapping[str, Any], level: Level, copy: bool
+) -> AnnData | None:
+    check_key(key_added)
+    check_writable(adata, copy)
+    leaf, partitions = stored_cells(adata, record)
+    with resources():
+        cells = describe_cells(record, level, leaf, partitions)
+    if n_kept := len(kept_labels(record)):
+        earlier = obs_column(adata, f"{key}_confidence", "key").to_numpy(np.float32)
+        np.copyto(cells.confidence, earlier, where=leaf >= len(level.of_leaf) - n_kept)
+    target = target_object(adata, copy)
+    write_level(target, key_added, record, level, cells)
+    return target if copy else None

@@ -2,8 +2,9 @@
 
 from importlib.metadata import version
 
-from . import datasets, metrics, pp, tl
+from . import datasets, metrics, pl, pp, tl
+from ._report import report
 
-__all__ = ["datasets", "metrics", "pp", "tl"]
+__all__ = ["datasets", "metrics", "pl", "pp", "report", "tl"]
 
 __version__ = version("scensemble")

@@ -21,8 +21,8 @@ _POOR_MATCH = 0.1
 _IDENTIFIERS = {"Ensembl ids": r"ENS[A-Z]*G\d+(\.\d+)?", "Entrez ids": r"\d+"}
 
 
-def read_gene_sets(gene_sets: Any) -> dict[str, Terms]:
-    """Source name to term to genes, from any form of `GeneSets`."""
+def read_gene_sets(gene_sets: Any, tested: Iterable[str], ignore_case: bool) -> dict[str, Terms]:
+    """Source name to term to genes, from any form of `GeneSets`, if they fit the tested genes."""
     if isinstance(gene_sets, Mapping) and all(map(_is_library, gene_sets.values())):
         named = [(str(name), library) for name, library in gene_sets.items()]
     elif _is_library(gene_sets):
@@ -36,10 +36,20 @@ def read_gene_sets(gene_sets: Any) -> dict[str, Terms]:
         raise ValueError("`gene_sets` is empty.")
     if len(dict(named)) < len(named):
         raise ValueError("Two gene set files have one name. Pass a dict of source name to file.")
-    return {name: _read_library(library, name) for name, library in named}
+    sources = {name: _read_library(library, name, ignore_case) for name, library in named}
+    genes = {spelling(gene, ignore_case) for gene in tested}
+    for source, terms in sources.items():
+        _check_names_match(source, terms, genes)
+    return sources
 
 
-def check_names_match(source: str, terms: Terms, tested: Collection[str]) -> None:
+def spelling(gene: object, ignore_case: bool) -> str:
+    """The form in which names are matched."""
+    name = str(gene).strip()
+    return name.upper() if ignore_case else name
+
+
+def _check_names_match(source: str, terms: Terms, tested: Collection[str]) -> None:
     """Stop where the names cannot match, and warn where few do for no plain reason."""
     listed = set().union(*terms.values())
     n_shared = len(listed.intersection(tested))
@@ -77,7 +87,7 @@ def _source_name(library: object, otherwise: str) -> str:
     return otherwise
 
 
-def _read_library(library: Any, source: str) -> Terms:
+def _read_library(library: Any, source: str, ignore_case: bool) -> Terms:
     if isinstance(library, str | PathLike):
         pairs = _read_gmt(Path(library))
     elif isinstance(library, pd.DataFrame):
@@ -92,7 +102,7 @@ def _read_library(library: Any, source: str) -> Terms:
     terms: Terms = {}
     for term, genes in pairs:
         listed = [genes] if isinstance(genes, str) else genes
-        names = {str(gene).strip() for gene in listed if not pd.isna(gene)} - {""}
+        names = {spelling(gene, ignore_case) for gene in listed if not pd.isna(gene)} - {""}
         terms.setdefault(str(term), set()).update(names)
     if not any(terms.values()):
         raise ValueError(

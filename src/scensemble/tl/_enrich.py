@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._gene_sets import GeneSets, Terms, check_names_match, read_gene_sets
+from .._gene_sets import GeneSets, Terms, read_gene_sets, spelling
 from .._logging import logger
 from ._markers import MAX_P_ADJUSTED, MIN_LOG2_FOLD_CHANGE, check_marker_table, is_called
 
@@ -95,13 +95,12 @@ def enrich(
     check_marker_table(markers)
     if n_genes is not None and n_genes < 1:
         raise ValueError(f"n_genes must be at least 1, or None, not {n_genes!r}.")
-    spell = str.upper if ignore_case else str
     tested = _tested_genes(markers) if universe is None else universe
-    genes = pd.Index(sorted({spell(str(gene)) for gene in tested}))
+    genes = pd.Index(sorted({spelling(gene, ignore_case) for gene in tested}))
 
     up = is_called(markers, max_p_adjusted, min_log2_fold_change) & (markers["score"] > 0)
     chosen = markers[up].sort_values("score", ascending=False, kind="stable")
-    chosen = chosen.assign(position=genes.get_indexer([spell(str(g)) for g in chosen["gene"]]))
+    chosen["position"] = genes.get_indexer([spelling(g, ignore_case) for g in chosen["gene"]])
     chosen = chosen[chosen["position"] >= 0].drop_duplicates(["cluster", "position"])
     if n_genes is not None:
         chosen = chosen.groupby("cluster", observed=True).head(n_genes)
@@ -113,9 +112,7 @@ def enrich(
         logger.warning("No gene passes as a marker of %s.", ", ".join(without))
 
     found = []
-    for source, terms in read_gene_sets(gene_sets).items():
-        terms = {term: set(map(spell, members)) for term, members in terms.items()}
-        check_names_match(source, terms, genes)
+    for source, terms in read_gene_sets(gene_sets, genes, ignore_case).items():
         names, incidence = _incidence(terms, genes, min_size, max_size or len(genes))
         if names.empty:
             raise ValueError(f"No set of {source!r} has a size from min_size to max_size.")

@@ -1,0 +1,138 @@
+"""Time the steps that follow clustering, and print Markdown tables.
+
+    python benchmarks/downstream.py markers --cells 100000
+    python benchmarks/downstream.py plots --cells 100 1000000
+    python benchmarks/downstream.py report pbmc3k.h5ad
+
+`markers` sets tl.markers against the tl.scefsc call before it. `plots` times each plot up to a
+finished PNG. Its large objects are copies of 3,000 clustered cells, and hold no matrix. `report`
+times the command line in a new process. Scanpy compiles its rank test at its first use after an
+install; `report --cold` includes that.
+"""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+from anndata import AnnData
+from speed import SIMULATION
+
+import scensemble as se
+
+CELLS_CLUSTERED = 3000
+MOST_CLUSTERS = 60
+
+
+def seconds(work):
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(f"{v:.1f}" if isinstance(v, float) else str(v) for v in row), "|")
+
+
+def time_markers(arguments):
+    # Imports and compilation belong to neither step.
+    small = se.datasets.simulate(300, **SIMULATION)
+    se.tl.scefsc(small, 3)
+    se.tl.markers(small)
+    rows = []
+    for n_cells in arguments.cells:
+        adata = se.datasets.simulate(n_cells, **SIMULATION)
+        for step in (se.tl.scefsc, se.tl.markers, se.tl.summary):
+            took = seconds(partial(step, adata))
+            rows.append([f"{n_cells:,}", adata.obs["scefsc"].nunique(), step.__name__, *took])
+    print_table(["Cells", "Clusters", "Step", "Wall (s)", "CPU (s)"], rows)
+
+
+def plots_of(n_cells):
+    """Name to a function that draws the plot."""
+    n_clustered = min(n_cells, CELLS_CLUSTERED)
+    n_types = min(MOST_CLUSTERS, n_clustered // 25)
+    adata = se.datasets.simulate(n_clustered, 2000, types=n_types)
+    se.tl.scefsc(adata, n_types)
+    se.tl.grace(adata, n_types, ensemble="scefsc")
+    markers = se.tl.markers(adata)
+    ranked = markers.groupby("cluster", observed=True)["gene"]
+    sets = {f"Set {c}.{i}": list(genes[i:40:3]) for c, genes in ranked for i in range(3)}
+    terms = se.tl.enrich(markers, sets)
+
+    rows = np.arange(n_cells) % n_clustered
+    large = AnnData(
+        obs=adata.obs.iloc[rows].reset_index(drop=True).rename(index=str),
+        var=adata.var,
+        uns=adata.uns,
+        obsm={name: adata.obsm[name][rows] for name in ("X_scefsc", "scefsc_partitions")},
+    )
+    # Without noise, copies would be one point to t-SNE, and far too quick to embed.
+    points = large.obsm["X_scefsc"]
+    points += np.random.default_rng(0).standard_normal(points.shape, np.float32) * points.std() / 10
+    inputs = {"compare": (large, "cell_type"), "marker_dots": (markers,), "volcano": (markers,)}
+    inputs |= {name: (terms,) for name in se.pl.__all__ if name.startswith("enrichment")}
+    plots = {
+        name: partial(getattr(se.pl, name), *inputs.get(name, [large])) for name in se.pl.__all__
+    }
+    plots["embedding_stored"] = partial(se.pl.embedding, large, color="confidence", basis="scefsc")
+    return plots
+
+
+def time_plots(arguments):
+    mpl.use("agg")
+    from matplotlib import pyplot as plt
+
+    def draw(plot, file_name):
+        figure = plot(return_fig=True)
+        figure.savefig(arguments.save / file_name if arguments.save else io.BytesIO(), format="png")
+        plt.close(figure)
+
+    times = {}
+    for n_cells in arguments.cells:
+        for name, plot in plots_of(n_cells).items():
+            wall, _ = seconds(partial(draw, plot, f"{name}_{n_cells}.png"))
+            times.setdefault(name, []).append(wall)
+    header = ["Plot", *(f"{n_cells:,} cells (s)" for n_cells in arguments.cells)]
+    print_table(header, [[name, *walls] for name, walls in times.items()])
+
+
+def time_report(arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder, "report.html")
+        command = [sys.executable, "-m", "scensemble", "cluster", arguments.input, "--quiet"]
+        command += ["--output", page.with_suffix(".h5ad"), "--report", page]
+        environment = os.environ | ({"NUMBA_CACHE_DIR": folder} if arguments.cold else {})
+        wall, _ = seconds(partial(subprocess.run, command, env=environment, check=True))
+        row = [arguments.input.name, wall, page.stat().st_size / 2**20]
+    print_table(["Input", "Wall (s)", "Page (MiB)"], [row])
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = parser.add_subparsers(required=True)
+    markers, plots, report = map(commands.add_parser, ("markers", "plots", "report"))
+    markers.add_argument("--cells", type=int, nargs="+", default=[100_000])
+    markers.set_defaults(run=time_markers)
+    plots.add_argument("--cells", type=int, nargs="+", default=[100, 1_000_000])
+    plots.add_argument("--save", type=Path, help="an existing folder to keep the pictures in")
+    plots.set_defaults(run=time_plots)
+    report.add_argument("input", type=Path)
+    report.add_argument("--cold", action="store_true", help="start with no compiled code")
+    report.set_defaults(run=time_report)
+    arguments = parser.parse_args()
+    arguments.run(arguments)
+
+
+if __name__ == "__main__":
+    main()

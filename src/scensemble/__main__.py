@@ -1,0 +1,6 @@
+"""Lets ``python -m scensemble`` stand for the command."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

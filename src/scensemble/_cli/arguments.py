@@ -1,0 +1,146 @@
+"""The options of the command line."""
+
+import argparse
+import logging
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from .. import __version__
+from .._text import DEFAULT_ENCODING
+from .method_options import METHODS, add_method_options, as_option, comma_list, parameters
+
+OUTPUTS = ("output", "labels", "markers", "summary", "enrichment", "report")
+
+_EXAMPLES = """\
+examples:
+  scensemble cluster filtered_feature_bc_matrix/ -o cells.h5ad --report cells.html
+  scensemble cluster cells.h5ad --layer counts --batch-key donor --labels labels.csv
+  scensemble cluster counts.csv.gz --method grace -k 8 --cut 4,12 -o cells.h5ad
+
+exit codes:
+  0 done, 1 the input or the analysis failed, 2 wrong usage, 130 interrupted
+"""
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The method's own arguments, as far as they were given, are gathered in `settings`."""
+    parser, cluster = _parsers()
+    arguments = parser.parse_args(argv)
+    if arguments.command != "cluster":
+        return arguments
+    if not any(getattr(arguments, name) for name in OUTPUTS):
+        cluster.error(f"nothing to write: give one of {', '.join(map(as_option, OUTPUTS))}")
+    if arguments.output and arguments.output.suffix.lower() != ".h5ad":
+        cluster.error("--output must end in .h5ad. For a table of labels, use --labels")
+    if arguments.enrichment and not arguments.gene_sets:
+        cluster.error("--enrichment needs --gene-sets")
+    if arguments.gene_sets and not (arguments.enrichment or arguments.report):
+        cluster.error("--gene-sets needs --enrichment or --report")
+    known = {name for method in METHODS for name in parameters(method)}
+    arguments.settings = {name: value for name, value in vars(arguments).items() if name in known}
+    for name in arguments.settings.keys() - parameters(arguments.method).keys():
+        cluster.error(f"{as_option(name)} is not an option of --method {arguments.method}")
+    if arguments.exclude_genes and "mask_var" in arguments.settings:
+        cluster.error("give either --exclude-genes or --mask-var")
+    return arguments
+
+
+def in_options(message: str) -> str:
+    """Spell the Python arguments in a message as options: values='log' becomes --values log."""
+    usage = _parsers()[1].format_help()
+
+    def respell(match: re.Match[str]) -> str:
+        option, value = as_option(match[1] or match[2]), (match[3] or "True").strip("'")
+        if not re.search(rf"{option}(?![\w-])", usage):
+            return match[0]
+        return option if value == "True" else f"{option} {value}"
+
+    return re.sub(r"`(\w+)`|\b(\w+)=('[^']*'|True|-?\d+)", respell, message)
+
+
+@cache
+def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
+    parser = argparse.ArgumentParser(
+        prog="scensemble", description="Cell types from single-cell RNA-seq by ensemble clustering."
+    )
+    parser.add_argument("--version", action="version", version=f"scensemble {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    cluster = commands.add_parser(
+        "cluster",
+        help="cluster the cells of a file",
+        usage="%(prog)s INPUT [-o OUT.h5ad] [options]",
+        description="Cluster the cells of a file. Progress goes to standard error.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    about_demo = "cluster 700 blood cells that come with scanpy, and print the result"
+    demo = commands.add_parser("demo", help=about_demo, description=about_demo.capitalize() + ".")
+    for command in (cluster, demo):
+        add = command.add_argument
+        add("--method", choices=METHODS, default=METHODS[0], help="default: %(default)s")
+        add(
+            "--threads",
+            "--n-jobs",
+            type=_positive,
+            metavar="N",
+            help="cores to use; they never change the labels (default: all, up to OMP_NUM_THREADS)",
+        )
+        add("-q", "--quiet", action="store_true", help="no progress and no warnings")
+        add("--traceback", action="store_true", help="show where an error came from")
+    demo.set_defaults(log_level=logging.WARNING)
+    cluster.set_defaults(log_level=logging.INFO)
+    _add_input(cluster)
+    _add_outputs(cluster)
+    add_method_options(cluster)
+    return parser, cluster
+
+
+def _add_input(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("input").add_argument
+    add(
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help=".h5ad, .zarr, 10x .h5, a 10x folder with matrix.mtx, or a CSV or TSV, gzipped or not",
+    )
+    add("--genes-in", choices=["rows", "columns"], help="of a table whose names do not tell")
+    add("--decimal", choices=".,", metavar="MARK", help="of a table with thousands marks: . or ,")
+    add("--encoding", default=DEFAULT_ENCODING, metavar="NAME", help="of a table (default: UTF-8)")
+    add("--exclude-genes", type=Path, metavar="FILE", help="genes not to cluster on, one a line")
+    add("--gene-symbols", metavar="COLUMN", help="a .var column to name the markers by")
+
+
+def _add_outputs(parser: argparse.ArgumentParser) -> None:
+    about = "Give at least one file. Tables are CSV, or TSV if the name ends in .tsv."
+    add = parser.add_argument_group("output", about).add_argument
+    add("-o", "--output", type=Path, metavar="OUT.h5ad", help="all of the input, and the result")
+    add("--labels", type=Path, metavar="TABLE", help="each cell's cluster and confidence")
+    add("--markers", type=Path, metavar="TABLE", help="each cluster's genes, best first")
+    add("--summary", type=Path, metavar="TABLE", help="each cluster's size, stability and depth")
+    add("--enrichment", type=Path, metavar="TABLE", help="the gene sets enriched in the markers")
+    add("--report", type=Path, metavar="FILE.html", help="one page to send to a colleague")
+    add("--force", action="store_true", help="replace files, and a result of the same key")
+    add(
+        "--cut",
+        type=comma_list(_positive),
+        default=[],
+        metavar="8,12",
+        help="also give the levels with these numbers of clusters",
+    )
+    add(
+        "--covariates",
+        type=comma_list(str),
+        metavar="COLUMN,...",
+        help=".obs columns for the summary and the report (default: the batch key)",
+    )
+    add("--gene-sets", type=Path, action="append", metavar="FILE.gmt", help="may be repeated")
+    add("--ignore-case", action="store_true", help="match gene sets in any letter case")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)

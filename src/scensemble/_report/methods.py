@@ -1,0 +1,103 @@
+"""The paragraph for a methods section."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._anndata.levels import kept_labels, level_of_count
+
+_SCEFSC = (
+    "Bian C, Wang X, Su Y, Wang Y, Wong K-C, Li X (2022). scEFSC: Accurate single-cell RNA-seq "
+    "data analysis via ensemble consensus clustering based on multiple feature selections. "
+    "Computational and Structural Biotechnology Journal. doi:10.1016/j.csbj.2022.04.023"
+)
+_GRACE = (
+    "Ha JS, Jeong H (2023). GRACE: Graph autoencoder based single-cell clustering through "
+    "ensemble similarity learning. PLoS ONE 18(4), e0284527. doi:10.1371/journal.pone.0284527"
+)
+_SCANPY = (
+    "Wolf FA, Angerer P, Theis FJ (2018). SCANPY: large-scale single-cell gene expression data "
+    "analysis. Genome Biology 19, 15. doi:10.1186/s13059-017-1382-0"
+)
+_PAPERS = {
+    "scefsc": ("scEFSC (Bian et al. 2022)", _SCEFSC),
+    "grace": ("GRACE (Ha and Jeong 2023)", _GRACE),
+}
+# The record holds these only because scanpy looks for them beside a graph.
+_NOT_SETTINGS = ("method", "metric", "use_rep")
+_VALUES = {"counts": "counts", "log": "logged values", "scaled": "scaled values"}
+
+
+class Method(NamedTuple):
+    """Plain text."""
+
+    paragraph: str
+    references: list[str]
+
+
+def describe_method(record: Mapping[str, Any], key: str, has_markers: bool) -> Method:
+    params, members = record["params"], record["members"]
+    software = f"scensemble {record['versions'].get('scensemble', '')}".strip()
+    references = []
+    if record["tool"] in _PAPERS:
+        paper, reference = _PAPERS[record["tool"]]
+        references.append(reference)
+        if params.get("preset") == "paper":
+            recipe = f"its implementation of {paper}, with the settings below"
+        else:
+            recipe = f"an ensemble method adapted from {paper}"
+        sentences = [f"Cells were clustered with {software}, using {recipe}.", *_input(record)]
+    else:
+        sentences = [f"Existing clusterings of the cells were combined with {software}."]
+
+    n_kept = int(members["kept"].sum())
+    pruned = f", of which {n_kept} were kept" * (n_kept < len(members))
+    sentences.append(f"The ensemble held {len(members)} partitions{pruned}.")
+    names = list(record["stability"].index)
+    n_clusters = max(1, len(names) - len(kept_labels(record)))
+    clusters = f"{n_clusters} cluster{'s' * (n_clusters != 1)}"
+    if record["source"] != key or names != level_of_count(record, n_clusters).names:
+        sentences.append(f"Its result was then cut or relabelled by the analyst, into {clusters}.")
+    else:
+        how = "set by the analyst" if "n_clusters" in params else "chosen by the method"
+        sentences.append(f"The result has {clusters}; the number was {how}.")
+    if has_markers:
+        references.append(_SCANPY)
+        sentences.append(
+            "Marker genes were ranked with scensemble.tl.markers, which uses the tests of Scanpy "
+            "(Wolf et al. 2018) and the Benjamini-Hochberg adjustment."
+        )
+    return Method(" ".join(sentences), references)
+
+
+def list_settings(params: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested settings get dotted names."""
+    settings: dict[str, str] = {}
+    for name, value in params.items():
+        if not prefix and name in _NOT_SETTINGS:
+            continue
+        if isinstance(value, Mapping):
+            settings |= list_settings(value, f"{prefix}{name}.")
+        else:
+            settings[f"{prefix}{name}"] = _listed(value)
+    return settings
+
+
+def _input(record: Mapping[str, Any]) -> list[str]:
+    params = record["params"]
+    if "input_rep" in params:
+        sentences = [f"The input was a ready embedding ({_listed(params['input_rep'])})."]
+    else:
+        sentences = [
+            f"The input was read as {_VALUES.get(params.get('values', ''), 'expression')}."
+        ]
+    if "batch_key" in params:
+        sentences.append(f"Batches ({_listed(params['batch_key'])}) were taken into account.")
+    if "restriction" in record:
+        sentences.append("Only some earlier clusters were clustered again; the rest were kept.")
+    return sentences
+
+
+def _listed(value: object) -> str:
+    return ", ".join(map(str, np.ravel(np.asarray(value, dtype=object))))

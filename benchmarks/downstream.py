@@ -60,7 +60,7 @@ def plots_of(n_cells):
     """Name to a function that draws the plot."""
     n_clustered = min(n_cells, CELLS_CLUSTERED)
     n_types = min(MOST_CLUSTERS, n_clustered // 25)
-    adata = se.datasets.simulate(n_clustered, 2000, types=n_types)
+    adata = se.datasets.simulate(n_clustered, 4000, types=n_types)
     se.tl.scefsc(adata, n_types)
     se.tl.grace(adata, n_types, ensemble="scefsc")
     markers = se.tl.markers(adata)

@@ -7,6 +7,7 @@ from scipy import sparse
 
 import scensemble as se
 from scensemble._labels import sample_cells
+from scensemble.tl._markers import top_markers
 
 
 @pytest.fixture
@@ -101,6 +102,19 @@ def test_a_sample_keeps_rare_groups_and_its_size():
     assert sizes[2:].tolist() == [50, 5]
     assert 980 < sizes.sum() <= 1000
     assert sizes[0] / sizes[1] == pytest.approx(3, abs=0.05)
+
+
+def test_a_modest_rise_in_a_gene_of_all_cells_is_not_a_top_marker():
+    columns = ["gene", "score", "log2_fold_change", "share_in", "share_out", "p_adjusted"]
+    rows = [
+        ("ribosomal", 30, 1.1, 1, 0.99, 0),
+        ("hormone in the soup", 20, 7, 1, 0.99, 0),
+        ("specific", 10, 1.5, 0.8, 0.2, 0),
+        ("chance", 1, 3, 0.3, 0.1, 0.5),
+        ("lower", -20, -4, 0.1, 0.9, 0),
+    ]
+    best = top_markers(pd.DataFrame(rows, columns=columns).assign(cluster="a"), 5)
+    assert list(best["gene"]) == ["hormone in the soup", "specific", "ribosomal", "chance"]
 
 
 def test_groups_and_numbers_as_labels(counts):

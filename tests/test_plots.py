@@ -121,6 +121,13 @@ def test_the_tips_of_the_tree_are_the_clusters_of_that_level(adata):
     assert sorted(tips) == sorted(f"{name}  ({size})" for name, size in sizes.items())
 
 
+def test_plots_of_a_restricted_result_show_only_what_was_clustered_again(adata):
+    cells = se.tl.scefsc(adata, 2, restrict_to=("scefsc", ["1", "2"]), copy=True)
+    tips = row_names(se.pl.tree(cells, "scefsc_R", max_clusters=2, show=False))
+    assert sorted(tip.split()[0] for tip in tips) == ["1-2,0", "1-2,1"]
+    assert sorted(row_names(se.pl.consensus(cells, "scefsc_R", show=False))) == ["1-2,0", "1-2,1"]
+
+
 def test_compare_puts_matches_on_the_diagonal(adata):
     ax = se.pl.compare(adata, "cell_type", "scefsc", show=False)
     assert ax.images[0].get_array().argmax(axis=1).tolist() == [0, 1, 2, 3]

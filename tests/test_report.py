@@ -74,6 +74,7 @@ def test_the_page_gives_its_method_and_its_limits(page):
         "doi:10.1016/j.csbj.2022.04.023",
         f"scensemble {se.__version__}",
         "layer = counts",
+        "Wilcoxon rank-sum test",
     ):
         assert words in page.text
 
@@ -81,7 +82,7 @@ def test_the_page_gives_its_method_and_its_limits(page):
 def test_only_the_paper_preset_claims_the_published_method(adata):
     record = adata.uns["scefsc"]
     paper = {**record, "params": {**record["params"], "preset": "paper"}}
-    paragraph = describe_method(paper, "scefsc", has_markers=False).paragraph
+    paragraph = describe_method(paper, "scefsc", None, 120).paragraph
     assert "implementation of scEFSC" in paragraph
     assert "adapted" not in paragraph
     assert "3 clusters; the number was set" in paragraph

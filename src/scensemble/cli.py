@@ -40,10 +40,24 @@ class _Formatter(logging.Formatter):
         return "Warning: " * (record.levelno >= logging.WARNING) + in_options(record.getMessage())
 
 
+class _Once(logging.Filter):
+    """Each step reads the matrix again, and would say the same of it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return is_new
+
+
 @contextmanager
 def _messages_on_stderr(level: int) -> Iterator[None]:
     handler, usual_level = logging.StreamHandler(), logger.level
     handler.setFormatter(_Formatter())
+    handler.addFilter(_Once())
     logger.addHandler(handler)
     logger.setLevel(level)
     try:

@@ -39,7 +39,8 @@ def read_input(
         if name.endswith(".h5"):
             import scanpy as sc
 
-            return sc.read_10x_h5(path, gex_only=False)
+            # Scanpy 1.13 moved its readers.
+            return getattr(sc, "io", sc).read_10x_h5(path, gex_only=False)
         if path.is_dir() or _MATRIX.fullmatch(path.name):
             return _read_mtx(path)
     except UnicodeError as error:

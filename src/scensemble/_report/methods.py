@@ -1,9 +1,11 @@
 """The paragraph for a methods section."""
 
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._anndata.levels import kept_labels, level_of_count
 
@@ -36,7 +38,9 @@ class Method(NamedTuple):
     references: list[str]
 
 
-def describe_method(record: Mapping[str, Any], key: str, has_markers: bool) -> Method:
+def describe_method(
+    record: Mapping[str, Any], key: str, markers: pd.DataFrame | None, n_cells: int
+) -> Method:
     params, members = record["params"], record["members"]
     software = f"scensemble {record['versions'].get('scensemble', '')}".strip()
     references = []
@@ -54,6 +58,12 @@ def describe_method(record: Mapping[str, Any], key: str, has_markers: bool) -> M
     n_kept = int(members["kept"].sum())
     pruned = f", of which {n_kept} were kept" * (n_kept < len(members))
     sentences.append(f"The ensemble held {len(members)} partitions{pruned}.")
+    if record["tool"] in _PAPERS:
+        clusterers = dict.fromkeys(str(name).partition("(")[0] for name in members["clusterer"])
+        sentences.append(
+            f"They came from these clusterers: {', '.join(clusterers)}; "
+            f"on these views of the data: {', '.join(map(str, members['view'].unique()))}."
+        )
     names = list(record["stability"].index)
     n_clusters = max(1, len(names) - len(kept_labels(record)))
     clusters = f"{n_clusters} cluster{'s' * (n_clusters != 1)}"
@@ -62,11 +72,14 @@ def describe_method(record: Mapping[str, Any], key: str, has_markers: bool) -> M
     else:
         how = "set by the analyst" if "n_clusters" in params else "chosen by the method"
         sentences.append(f"The result has {clusters}; the number was {how}.")
-    if has_markers:
+    if markers is not None:
         references.append(_SCANPY)
+        method, n_tested = markers.attrs.get("method"), markers.attrs.get("n_tested_cells", n_cells)
+        test = {"wilcoxon": "Wilcoxon rank-sum test", None: "tests"}.get(method, method)
         sentences.append(
-            "Marker genes were ranked with scensemble.tl.markers, which uses the tests of Scanpy "
-            "(Wolf et al. 2018) and the Benjamini-Hochberg adjustment."
+            f"Marker genes were ranked with the {test} of Scanpy {version('scanpy')} (Wolf et al. "
+            f"2018){f' on {n_tested:,} of the cells' * (n_tested < n_cells)}, and p-values were "
+            "adjusted by the Benjamini-Hochberg method."
         )
     return Method(" ".join(sentences), references)
 

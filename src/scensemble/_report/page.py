@@ -15,14 +15,14 @@ from .._anndata.slots import stored_record
 from .._atomic import whole_file
 from .._labels import read_labels
 from ..pl._canvas import cluster_colors
-from ..pl._cells import draw_map, map_cells
+from ..pl._cells import CellMap, draw_map, map_cells
 from ..tl._markers import can_have_markers, is_called, top_markers
 from .methods import describe_method, list_settings
 
 _MARKERS_SHOWN = 10
 _DOTS_PER_INCH = 150
 _CSS_PIXELS_PER_INCH = 96
-_HEADINGS = {"counts": "Counts", "genes": "Genes", "mito_share": "Mitochondrial share"}
+_HEADINGS = {"counts": "Counts", "genes": "Genes", "mito_share": "Mitochondrial"}
 
 
 def report(
@@ -113,8 +113,8 @@ def report(
         colors=dict(zip(labels.categories, colors, strict=True)),
         summary=_in_words(summary),
         best=None if markers is None else _best_genes(markers),
-        figures=_draw_figures(adata, key, basis, markers, terms),
-        method=describe_method(record, key, markers is not None),
+        figures=_draw_figures(adata, key, map_cells(adata, key, basis, n_jobs), markers, terms),
+        method=describe_method(record, key, markers, adata.n_obs),
         settings=list_settings(record["params"]),
         versions=record["versions"],
     )
@@ -131,7 +131,8 @@ def _in_words(summary: pd.DataFrame) -> pd.DataFrame:
     for column in summary.columns:
         name, _, kind = column.rpartition("_")
         if kind == "median":
-            words[_HEADINGS.get(name, name)] = summary[column].map(_round)
+            spell = "{:.1%}".format if name == "mito_share" else _round
+            words[_HEADINGS.get(name, name)] = summary[column].map(spell)
         elif kind == "top":
             parts = summary[[column, f"{name}_share_in", f"{name}_share_out"]].to_numpy()
             words[name] = [
@@ -155,13 +156,12 @@ def _best_genes(markers: pd.DataFrame) -> dict[str, list[dict[Any, Any]]]:
 def _draw_figures(
     adata: AnnData,
     key: str,
-    basis: str | None,
+    cell_map: CellMap,
     markers: pd.DataFrame | None,
     terms: pd.DataFrame | None,
 ) -> dict[str, dict[str, Any]]:
     from matplotlib import pyplot as plt
 
-    cell_map = map_cells(adata, key, basis)
     plots: dict[str, Callable[[], Any]] = {
         "clusters": lambda: draw_map(adata, key, cell_map, "cluster", None),
         "confidence": lambda: draw_map(adata, key, cell_map, "confidence", None),

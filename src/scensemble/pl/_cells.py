@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 50_000
 _MOST_EMBEDDED = 3000
 _LEAST_OF_A_CLUSTER = 30
+_COMPACT = 0.01
 _MAPS = ("umap", "tsne")
 _MOST_COMPARED = 300
 _MOST_WRITTEN = 25
@@ -139,7 +140,7 @@ def compare(
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
     is_written = max(shape) <= _MOST_WRITTEN
-    width = 0.12 + 0.06 * len(str(counts.max())) if is_written else canvas.INCHES_PER_ROW
+    width = 0.12 + 0.06 * len(str(counts.max())) if is_written else 0.2
     height = 0.27 if is_written else canvas.INCHES_PER_ROW
     ax = canvas.new_axes(
         ax,
@@ -156,7 +157,7 @@ def compare(
     return canvas.finish(ax, show, return_fig)
 
 
-def map_cells(adata: AnnData, key: str, basis: str | None) -> CellMap:
+def map_cells(adata: AnnData, key: str, basis: str | None, n_jobs: int | None = None) -> CellMap:
     codes = read_labels(adata, key, "key").codes
     stored = [f"X_{name}" for name in _MAPS] if basis is None else [f"X_{basis}", basis]
     if found := next((name for name in stored if name in adata.obsm), None):
@@ -170,7 +171,7 @@ def map_cells(adata: AnnData, key: str, basis: str | None) -> CellMap:
     if not (found := next((name for name in inputs if name in adata.obsm), None)):
         raise KeyError(f"basis: .obsm has none of {stored}. It has {list(adata.obsm)}.")
     cells = sample_cells(codes, _MOST_EMBEDDED, _LEAST_OF_A_CLUSTER)
-    with resources():
+    with resources(n_jobs):
         points = np.asarray(adata.obsm[found])[cells].astype(np.float32)
         points = tsne(points, np.random.default_rng(0), n_early_iterations=100, n_iterations=200)
     return CellMap(cells, points, f"t-SNE of {found}")
@@ -199,11 +200,15 @@ def draw_map(adata: AnnData, key: str, cell_map: CellMap, color: str, ax: Axes |
         dots = ax.scatter(x, y, size, sure[order], vmin=0, vmax=1, linewidths=0, rasterized=True)
         canvas.add_colorbar(ax, dots, "Confidence")
     outline = [withStroke(linewidth=2.5, foreground="white")]
+    extent = np.nanmax(points, axis=0) - np.nanmin(points, axis=0)
     for code, cluster in enumerate(labels.categories):
         own = points[(codes == code) & np.isfinite(points).all(axis=1)]
         if len(own):
             # The median of a cluster in two parts can lie on another cluster. A cell cannot.
             x, y = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+            # A name would hide a compact cluster, so it goes just above.
+            if (np.median(np.abs(own - (x, y)), axis=0) < _COMPACT * extent).all():
+                y += 3 * _COMPACT * extent[1]
             text = ax.text(x, y, canvas.as_text(cluster), ha="center", va="center", weight="bold")
             text.set(size=canvas.SMALL if is_crowded else canvas.NORMAL, path_effects=outline)
     ax.set(xticks=[], yticks=[])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _CELLS_IN_HEATMAP = 800
 _CELLS_FOR_AGREEMENT = 3000
 _MOST_MEMBERS_NAMED = 50
+_LONGEST_MEMBER = 64
 _FURTHER_COUNTS = 20
 
 
@@ -52,7 +54,7 @@ def consensus(
     n_clusters = len(labels.categories)
     least = _CELLS_IN_HEATMAP // max(40, n_clusters + 10) + 1
     leaf, partitions = stored_cells(adata, record)
-    cells = sample_cells(_voted_on(labels, partitions, record["members"]), _CELLS_IN_HEATMAP, least)
+    cells = sample_cells(_voted_on(labels, leaf, record), _CELLS_IN_HEATMAP, least)
     tips = tips_in_order(record["tree"], len(record["tree"]) + 1)
     place = pd.Series(np.argsort(tips)[leaf[cells]])
     codes = labels.codes[cells]
@@ -94,9 +96,9 @@ def agreement(
         The object, and the key of a result in it.
     """
     record = stored_record(adata, key)
-    members, partitions = record["members"], stored_cells(adata, record)[1]
+    members, (leaf, partitions) = record["members"], stored_cells(adata, record)
     labels = read_labels(adata, key, "key")
-    cells = sample_cells(_voted_on(labels, partitions, members), _CELLS_FOR_AGREEMENT, 0)
+    cells = sample_cells(_voted_on(labels, leaf, record), _CELLS_FOR_AGREEMENT, 0)
     views, view_names = pd.factorize(members["view"].astype(str))
     order = np.argsort(views, kind="stable")
     members, views = members.iloc[order], views[order]
@@ -113,7 +115,7 @@ def agreement(
     else:
         names, at = list(view_names), middles
     side = max(4, canvas.INCHES_PER_ROW * min(n_members, 36))
-    ax = canvas.new_axes(ax, side + 1.3 + canvas.room_for(names), side + 0.5)
+    ax = canvas.new_axes(ax, side + 1.3 + canvas.room_for(names, _LONGEST_MEMBER), side + 0.5)
     # The labels get a wide column of their own, after a gap.
     wide = np.repeat(scores[:-1, -1:], max(1, n_members // 15), axis=1)
     table = np.hstack([scores[:-1, :-1], np.full((n_members, 1), np.nan), wide])
@@ -123,7 +125,7 @@ def agreement(
         ax.axvline(start - 0.5, color="white", linewidth=0.6)
     pruned = np.flatnonzero(~members["kept"].to_numpy(bool))
     ax.scatter(np.full(len(pruned), n_members), pruned, 12, canvas.RED, marker="x", linewidths=1)
-    canvas.name_rows(ax, names, at)
+    canvas.name_rows(ax, names, at, _LONGEST_MEMBER)
     ax.set_xticks([(n_members - 1) / 2, n_members + (1 + wide.shape[1]) / 2])
     crossed = f", {len(pruned)} pruned (crosses)" if len(pruned) else ""
     ax.set_xticklabels([f"The {n_members} members{crossed}", "Final\nlabels"])
@@ -190,12 +192,12 @@ def loss(
     return canvas.finish(ax, show, return_fig)
 
 
-def _voted_on(labels: pd.Categorical, partitions: Array, members: pd.DataFrame) -> Array:
-    """The codes of the labels, but -1 for empty cells and those outside a restriction."""
-    codes = np.where(partitions[:, 0] < members["n_clusters"].iloc[0], labels.codes, -1)
-    if codes.max() < 0:
+def _voted_on(labels: pd.Categorical, leaf: Array, record: Mapping[str, Any]) -> Array:
+    """The codes of the labels, but -1 outside a restriction, where no member ran."""
+    n_clustered = len(record["leaf_cluster"]) - len(kept_labels(record))
+    if leaf.min() >= n_clustered:
         raise ValueError("The members clustered none of these cells.")
-    return codes
+    return np.where(leaf < n_clustered, labels.codes, -1)
 
 
 def _runs(codes: Array) -> tuple[Array, Array]:

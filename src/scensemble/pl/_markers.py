@@ -56,7 +56,8 @@ def marker_dots(
 ) -> Drawn:
     """Draw a dot plot of each cluster's top markers, or of genes that you name.
 
-    Counts are normalised and logged first, as in :func:`~scensemble.tl.markers`.
+    Counts are normalised and logged first, as in :func:`~scensemble.tl.markers`. Top markers go
+    by score, but genes with a modest rise that nearly all cells express come last.
 
     Parameters
     ----------

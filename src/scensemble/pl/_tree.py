@@ -106,7 +106,7 @@ def tips_in_order(linkage: Array, n_tips: int) -> list[int]:
         if node < 2 * n_leaves - n_tips:
             tips.append(node)
         else:
-            waiting += [int(child) for child in linkage[node - n_leaves, :2]]
+            waiting += [int(child) for child in linkage[node - n_leaves, [1, 0]]]
     return tips
 
 

@@ -21,8 +21,8 @@ from ._group_means import gene_names, has_matrix, sum_by_group
 MAX_P_ADJUSTED = 0.05
 MIN_LOG2_FOLD_CHANGE = 1.0
 
-MAX_TESTED_CELLS = 3000
-
+_DISTINCTIVE_SHARE = 0.1
+_DISTINCTIVE_LOG2_FOLD_CHANGE = 2
 _METHODS = ("wilcoxon", "t-test", "t-test_overestim_var")
 _LEAST_TESTED_CELLS = 50
 _MAX_GROUPS = 1000
@@ -43,7 +43,7 @@ def markers(
     mask_var: Any = None,
     method: Literal["wilcoxon", "t-test", "t-test_overestim_var"] = "wilcoxon",
     min_share: float = 0.01,
-    max_cells: int | None = MAX_TESTED_CELLS,
+    max_cells: int | None = 3000,
     rng: Seed = 0,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
@@ -104,6 +104,8 @@ def markers(
     ``p_value``, ``p_adjusted``
         Two-sided. Benjamini-Hochberg adjusts over the tested genes, for each cluster.
 
+    Its ``attrs`` hold the ``method`` and ``n_tested_cells``.
+
     Examples
     --------
     >>> markers = se.tl.markers(adata)
@@ -163,6 +165,7 @@ def markers(
         parts.append(pd.DataFrame(columns))
     table = pd.concat(parts, ignore_index=True)
     table["cluster"] = pd.Categorical(table["cluster"], labels.categories[clusters])
+    table.attrs = {"method": method, "n_tested_cells": len(sample)}
     return table
 
 
@@ -192,11 +195,14 @@ def is_called(
 def top_markers(table: pd.DataFrame, n_genes: int) -> pd.DataFrame:
     """Each cluster's best rows.
 
-    Genes that pass the rule come first, because a rank test also rewards a slight shift in a
-    gene that all cells have, such as a ribosomal one.
+    Distinctive genes come first, because a rank test also rewards a modest shift in a gene that
+    all cells have, such as a ribosomal one.
     """
     higher = table[table["score"] > 0]
-    order = np.lexsort((-higher["score"], ~is_called(higher), pd.factorize(higher["cluster"])[0]))
+    is_common = higher["share_in"] - higher["share_out"] < _DISTINCTIVE_SHARE
+    is_modest = is_common & (higher["log2_fold_change"] < _DISTINCTIVE_LOG2_FOLD_CHANGE)
+    clusters = pd.factorize(higher["cluster"])[0]
+    order = np.lexsort((-higher["score"], is_modest, ~is_called(higher), clusters))
     return higher.iloc[order].groupby("cluster", observed=True).head(n_genes)
 
 

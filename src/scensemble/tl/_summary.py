@@ -10,7 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._anndata.read import as_names, obs_column, read_expression
-from .._anndata.slots import is_record
+from .._anndata.slots import stored_record
 from .._labels import label_sizes, read_labels
 from .._matrix.blocks import row_sums
 from .._runtime import resources
@@ -83,8 +83,11 @@ def summary(
     >>> se.tl.summary(adata, covariates=["donor", "doublet_score"])
     """
     labels = read_labels(adata, groupby, "groupby")
-    record = adata.uns.get(groupby)
-    record = record if is_record(record) else {}
+    try:
+        record = stored_record(adata, groupby)
+    except (KeyError, ValueError):
+        # Labels from another tool, or from a result that has since been replaced.
+        record = {}
     batch_keys = as_names(record.get("params", {}).get("batch_key"))
     names = (
         [n for n in batch_keys if n in adata.obs] if covariates is None else as_names(covariates)

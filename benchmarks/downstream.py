@@ -44,7 +44,7 @@ def print_table(header, rows):
 
 def time_markers(arguments):
     # Imports and compilation belong to neither step.
-    small = se.datasets.simulate(300, **SIMULATION)
+    small = se.datasets.simulate(1000, **SIMULATION)
     se.tl.scefsc(small, 3)
     se.tl.markers(small)
     rows = []

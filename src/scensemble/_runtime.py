@@ -5,9 +5,13 @@ then keep their order, so that the number of cores cannot change a result.
 """
 
 import os
+import signal
+import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from types import ModuleType
@@ -23,6 +27,7 @@ R = TypeVar("R")
 
 _workers = ContextVar("workers", default=1)
 _device = ContextVar("device", default="cpu")
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 @contextmanager
@@ -32,7 +37,12 @@ def resources(n_jobs: int | None = None, device: str = "cpu") -> Iterator[None]:
     place = _device.set(str(device))
     try:
         _check_device(str(device))
-        with threadpool_limits(1):
+        # torch goes first: under the limit on OpenMP, it would report 1 as the user's setting.
+        torch_limit = single_threaded_torch() if "torch" in sys.modules else nullcontext()
+        with torch_limit, threadpool_limits(1), warnings.catch_warnings():
+            # k-means may find fewer clusters than asked, and its callers allow for that. Filters
+            # are process-wide, so tasks cannot set their own.
+            warnings.filterwarnings("ignore", "Number of distinct clusters")
             yield
     finally:
         _workers.reset(workers)
@@ -54,11 +64,16 @@ def parallel_imap(
     items = list(items)
     workers = min(_workers.get(), len(items))
     if workers <= 1:
-        yield from map(function, progress(items, description))
+        for item in progress(items, description):
+            if (caller_left := _abandoned.get()) and caller_left.is_set():
+                raise CancelledError
+            yield function(item)
         return
+    abandoned = threading.Event()
 
     def run_alone(item: T) -> R:
         _workers.set(1)
+        _abandoned.set(abandoned)
         return function(item)
 
     pool = ThreadPoolExecutor(workers, thread_name_prefix="scensemble")
@@ -67,7 +82,9 @@ def parallel_imap(
         for _ in progress(items, description):
             yield futures.pop().result()
     finally:
-        # Not waiting lets Ctrl-C return at once; tasks never write to the user's object.
+        # Not waiting lets Ctrl-C return at once. Running tasks never write to the user's object,
+        # and stop at their next step.
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 
@@ -89,19 +106,32 @@ def single_threaded_torch() -> Iterator[ModuleType]:
     """Import torch, and hold it to one thread inside the block."""
     import torch
 
-    _torch_threads_at_start()
+    before = torch.get_num_threads()
+    if before == 1:
+        yield torch
+        return
     torch.set_num_threads(1)
     try:
         yield torch
     finally:
-        torch.set_num_threads(_torch_threads_at_start())
+        torch.set_num_threads(before)
 
 
-@cache
-def _torch_threads_at_start() -> int:
-    import torch
-
-    return torch.get_num_threads()
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until the block is done, so that it cannot leave half a result."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    received = []
+    signal.signal(signal.SIGINT, lambda *details: received.append(details))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if received:
+        handler(*received[0])
 
 
 @cache

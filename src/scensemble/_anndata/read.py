@@ -1,18 +1,22 @@
 """Finds and checks the input that the user named."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
+from .._flow.checks import MAX_CLUSTERS
 from .._logging import logger
 from .._matrix.expression import Expression
 from .._types import Array
 
 MAX_CELLS = 20_000_000
 MAX_GENES = 500_000
+MAX_DIMENSIONS = 10_000
 
 GENE_EXPRESSION = "Gene Expression"
 
@@ -55,8 +59,18 @@ def check_size(adata: AnnData) -> None:
 
 
 def gene_table(adata: AnnData, use_raw: bool = False) -> pd.DataFrame:
-    table = adata.raw.var if use_raw else adata.var
-    return table if isinstance(table, pd.DataFrame) else table.to_memory()
+    return in_memory(adata.raw.var if use_raw else adata.var)
+
+
+def in_memory(element: Any) -> Any:
+    """Load a lazy or backed element, or all those in a nested dictionary."""
+    for load in ("compute", "to_memory"):
+        # A data frame has an attribute for each column, so ask the class.
+        if hasattr(type(element), load):
+            return getattr(element, load)()
+    if isinstance(element, Mapping):
+        return {name: in_memory(entry) for name, entry in element.items()}
+    return element
 
 
 def obs_column(adata: AnnData, name: str, argument: str) -> pd.Series:
@@ -80,6 +94,17 @@ def read_groups(adata: AnnData, name: str, argument: str) -> Array:
     return pd.factorize(column)[0]
 
 
+def read_clusters(adata: AnnData, name: str, argument: str) -> Array:
+    """Like `read_groups`, for labels that become part of a result."""
+    labels = read_groups(adata, name, argument)
+    if labels.max() >= MAX_CLUSTERS:
+        raise ValueError(
+            f"{argument}: .obs[{name!r}] has {labels.max() + 1:,} labels; the limit is "
+            f"{MAX_CLUSTERS:,}."
+        )
+    return labels
+
+
 def read_batches(adata: AnnData, batch_key: str | Sequence[str] | None) -> Array | None:
     """One number for each combination of the columns; None where there is only one."""
     columns = [read_groups(adata, name, "batch_key") for name in as_names(batch_key)]
@@ -95,19 +120,7 @@ def read_batches(adata: AnnData, batch_key: str | Sequence[str] | None) -> Array
 
 
 def read_embeddings(adata: AnnData, use_rep: str | Sequence[str]) -> dict[str, Array]:
-    check_size(adata)
-    embeddings = {}
-    for name in as_names(use_rep):
-        if name not in adata.obsm and name != "X":
-            raise KeyError(f"use_rep: .obsm has no entry {name!r}. It has {list(adata.obsm)}.")
-        stored = adata.obsm[name] if name in adata.obsm else adata.X
-        stored = stored.compute() if hasattr(stored, "compute") else stored
-        stored = stored.toarray() if hasattr(stored, "toarray") else stored
-        points = np.asarray(stored, dtype=np.float32).reshape(adata.n_obs, -1)
-        if n_bad := int((~np.isfinite(points)).sum()):
-            raise ValueError(f".obsm[{name!r}] holds {n_bad:,} NaN or infinite values.")
-        embeddings[name] = points
-    return embeddings
+    return {name: _read_embedding(adata, name) for name in as_names(use_rep)}
 
 
 def as_names(names: str | Sequence[str] | None) -> list[str]:
@@ -122,6 +135,13 @@ def match_genes(wanted: Sequence[str], present: Sequence[str]) -> Array:
         return pd.MultiIndex.from_arrays([series, series.groupby(series).cumcount()])
 
     return numbered(present).get_indexer(numbered(wanted))
+
+
+def by_gene_name(values: Array, names: pd.Index, wanted: pd.Index, missing: Any) -> Array:
+    """The values of the genes `names`, for the genes `wanted`."""
+    if names.equals(wanted):
+        return values
+    return np.append(values, missing)[match_genes(wanted, names)]
 
 
 def _find_matrix(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[str, Any]:
@@ -141,6 +161,29 @@ def _find_matrix(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[str,
     return ".X", matrix
 
 
+def _read_embedding(adata: AnnData, name: str) -> Array:
+    if name in adata.obsm:
+        slot, stored = f".obsm[{name!r}]", adata.obsm[name]
+    elif name == "X":
+        slot, stored = _find_matrix(adata, None, False)
+    else:
+        raise KeyError(f"use_rep: .obsm has no entry {name!r}. It has {list(adata.obsm)}.")
+    width = math.prod(stored.shape[1:])
+    if not 0 < width <= MAX_DIMENSIONS:
+        raise ValueError(
+            f"use_rep: {slot} has {width:,} columns; the limits are 1 to {MAX_DIMENSIONS:,}."
+        )
+    stored = in_memory(stored)
+    stored = stored.toarray() if sparse.issparse(stored) else stored
+    try:
+        points = np.asarray(stored, dtype=np.float32).reshape(adata.n_obs, width)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"use_rep: {slot} must hold only numbers ({error}).") from None
+    if n_bad := int((~np.isfinite(points)).sum()):
+        raise ValueError(f"{slot} holds {n_bad:,} NaN or infinite values.")
+    return points
+
+
 def _readable_features(genes: pd.DataFrame, feature_types: str | Sequence[str]) -> Array | None:
     wanted = {name.lower() for name in as_names(feature_types)}
     is_default = wanted == {GENE_EXPRESSION.lower()}
@@ -158,19 +201,19 @@ def _readable_features(genes: pd.DataFrame, feature_types: str | Sequence[str]) 
 def _gene_mask(adata: AnnData, genes: pd.DataFrame, mask_var: Any) -> Array | None:
     if mask_var is None:
         return None
-    own_genes = gene_table(adata)
+    table = gene_table(adata)
     if isinstance(mask_var, str):
-        table = own_genes if mask_var in own_genes else genes
+        table = table if mask_var in table else genes
         if mask_var not in table:
             raise KeyError(f"mask_var: .var has no column {mask_var!r}.")
         mask_var = table[mask_var]
     mask = np.asarray(mask_var)
-    if mask.dtype != bool or mask.shape not in {(len(genes),), (len(own_genes),)}:
+    if mask.dtype != bool or mask.shape not in {(len(table),), (len(genes),)}:
         raise ValueError(
-            f"mask_var must be {len(own_genes):,} booleans or the name of such a .var column, "
+            f"mask_var must be {len(table):,} booleans or the name of such a .var column, "
             f"not {mask.dtype} values of shape {mask.shape}."
         )
-    if len(mask) == len(genes):
+    if len(mask) != len(table):
         return mask
-    # The mask describes .var, and .raw has other genes.
-    return np.append(mask, False)[match_genes(genes.index, own_genes.index)]
+    # The mask describes .var, and .raw may have other genes or another order.
+    return by_gene_name(mask, table.index, genes.index, False)

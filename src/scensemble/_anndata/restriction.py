@@ -8,7 +8,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._types import Array
-from .read import obs_column, read_groups
+from .read import obs_column, read_clusters
 
 
 @dataclass
@@ -48,7 +48,7 @@ def read_restriction(
     if isinstance(restrict_to, str) or len(restrict_to) != 2:
         raise ValueError("restrict_to must be a column and its groups, like ('scefsc', ['0']).")
     column, groups = restrict_to
-    read_groups(adata, column, "restrict_to")
+    read_clusters(adata, column, "restrict_to")
     labels = obs_column(adata, column, "restrict_to").astype("category")
     labels = labels.cat.remove_unused_categories()
     names = [str(name) for name in labels.cat.categories]

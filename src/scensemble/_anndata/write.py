@@ -5,12 +5,13 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from .._flow.result import Result
 from .._types import Array
 from .levels import describe_cells, describe_clusters, level_of_count
-from .read import gene_table, match_genes
+from .read import by_gene_name, gene_table
 from .restriction import Restriction
 from .slots import FORMAT_VERSION, Slots, level_slots
 
@@ -66,10 +67,9 @@ def prepare_slots(
 
 def in_var(adata: AnnData, values: Array, use_raw: bool, missing: Any) -> Array:
     """Values for the genes that were read, as a column of `.var`."""
-    names = gene_table(adata, use_raw).index
-    if not use_raw or names.equals(adata.var_names):
-        return values
-    return np.append(values, missing)[match_genes(adata.var_names, names)]
+    return (
+        by_gene_name(values, adata.raw.var_names, adata.var_names, missing) if use_raw else values
+    )
 
 
 def _add_graph(result: Result, key: str, slots: Slots, record: dict[str, Any]) -> None:
@@ -90,7 +90,7 @@ def _add_genes(
     use_raw = record["params"]["use_raw"]
     names = gene_table(adata, use_raw).index.to_numpy(object)
     # Where names repeat, the model needs them all to know which one it used.
-    is_namesake = np.isin(*(np.asarray(x, str) for x in (names, names[model["genes"]])))
+    is_namesake = pd.Index(names).isin(names[model["genes"]])
     model["gene_names"] = names[is_namesake]
     model["genes"] = np.cumsum(is_namesake)[model["genes"]] - 1
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._matrix.expression import Expression
 from .._types import Array
-from .._views.cells import EmbeddedCells, GeneCells
+from .._views.cells import Cells, EmbeddedCells, GeneCells
 from .._views.projection import Projection, fit_projection
 from .._views.sketch import choose_sketch, uniform_sample
 
@@ -29,9 +29,10 @@ class GeneInput:
         return self.expression.fingerprints
 
     def take(self, rows: Array) -> GeneCells:
+        matrix = self.expression.take(rows)
         return GeneCells.from_rows(
-            self.expression.take(rows),
-            self.expression.candidates,
+            matrix,
+            _without_constant_genes(matrix, self.expression.candidates),
             is_scaled=self.expression.scale == "scaled",
             batches=None if self.batches is None else self.batches[rows],
         )
@@ -41,7 +42,8 @@ class GeneInput:
         pilot = uniform_sample(rows, max(size, min(_PILOT_CELLS, affordable)), self.batches, rng)
         return project(self.expression, fit_projection(self.take(pilot), None, None))
 
-    def embed(self, sketch: GeneCells, families: Array, found: Array) -> tuple[Array, Projection]:
+    def embed(self, sketch: Cells, families: Array, found: Array) -> tuple[Array, Projection]:
+        assert isinstance(sketch, GeneCells)
         projection = fit_projection(sketch, families, found)
         return project(self.expression, projection), projection
 
@@ -56,7 +58,7 @@ class EmbeddingInput:
     @property
     def fingerprints(self) -> Array:
         points = self.joined()
-        weights = np.random.default_rng(0).uniform(1, 2, points.shape[1])
+        weights = np.random.default_rng(0).uniform(1, 2, (points.shape[1],))
         total = np.zeros(len(points))
         for column, weight in zip(points.T, weights, strict=True):
             total += weight * column
@@ -69,7 +71,7 @@ class EmbeddingInput:
     def pilot_points(self, rows: Array, size: int, rng: np.random.Generator) -> Array:
         return self.joined()
 
-    def embed(self, sketch: EmbeddedCells, families: Array, found: Array) -> tuple[Array, None]:
+    def embed(self, sketch: Cells, families: Array, found: Array) -> tuple[Array, None]:
         return self.joined(), None
 
     def joined(self, scales: Array | None = None) -> Array:
@@ -102,6 +104,18 @@ def project(expression: Expression, projection: Projection) -> Array:
         points[start : start + len(block)] = block
         start += len(block)
     return points
+
+
+def _without_constant_genes(matrix: sparse.csr_matrix, candidates: Array) -> Array:
+    """Once cells are normalised, a constant gene would seem to vary, with their depth."""
+    # A few cells clear nearly every gene, which spares a pass over all of them.
+    few = matrix[:: max(1, matrix.shape[0] // 20)].toarray()
+    suspects = np.flatnonzero((few == few[0]).all(axis=0) & (few[0] != 0))
+    if not len(suspects):
+        return candidates
+    varying = candidates.copy()
+    varying[suspects] &= np.ptp(matrix[:, suspects].toarray(), axis=0) > 0
+    return varying if matrix.getnnz(axis=0)[varying].any() else candidates
 
 
 def _project_block(projection: Projection, block: sparse.csr_matrix, start: int) -> Array:

@@ -47,6 +47,7 @@ class Matrix:
             return map_dask_blocks(self._source, starts, as_block, function)
         return parallel_imap(lambda start: function(self._block(start), start), starts, description)
 
+    @np.errstate(over="ignore")
     def _block(self, start: int) -> sparse.csr_matrix:
         source, stop = self._source, min(start + BLOCK_HEIGHT, self.shape[0])
         if not sparse.issparse(source):
@@ -62,6 +63,8 @@ class Matrix:
         return _canonical(sparse.csr_matrix(parts, shape=(stop - start, self.shape[1])))
 
 
+# Values too large for single precision become infinite, and are then refused as such.
+@np.errstate(over="ignore")
 def as_block(rows: Any) -> sparse.csr_matrix:
     if sparse.issparse(rows):
         return _canonical(sparse.csr_matrix(rows, dtype=np.float32, copy=True))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-_VALUES_AT_ONCE = 2**26
+_VALUES_AT_ONCE = 2**24
 
 
 class RowsOnDisk:
@@ -47,5 +47,6 @@ class RowsOnDisk:
 def _column_edges(source: Any) -> list[int]:
     if hasattr(source, "numblocks"):
         return [0, *np.cumsum(source.chunks[1]).tolist()]
-    n_rows, n_columns = source.shape
-    return [*range(0, n_columns, max(1, _VALUES_AT_ONCE // max(n_rows, 1))), n_columns]
+    pointers = source.indptr if sparse.issparse(source) else source.group["indptr"][:]
+    starts = np.unique(pointers[:-1] // _VALUES_AT_ONCE, return_index=True)[1]
+    return [*starts.tolist(), source.shape[1]]

@@ -7,14 +7,14 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata.read import GENE_EXPRESSION, read_batches, read_expression
-from .._anndata.slots import check_key, check_writable, store, target_object
+from .._anndata.slots import check_target, store, target_object
 from .._anndata.write import in_var
 from .._flow.checks import check_count, check_parts
 from .._flow.inputs import GeneInput
 from .._flow.pipeline import choose_cells
 from .._logging import logger
 from .._recipe import SCEFSC_PRESETS, Recipe, check_choice
-from .._runtime import resources
+from .._runtime import resources, uninterrupted
 from .._types import Array, Seed
 from .._views.selection import SELECTOR_NAMES, GenePool
 from .._views.transforms import TRANSFORMS
@@ -88,8 +88,7 @@ def select_genes(
     check_parts(recipe)
     check_count(n_clusters)
     key = method if key_added is None else key_added
-    check_key(key)
-    check_writable(adata, copy)
+    check_target(adata, key, copy)
     generator = as_generator(rng)
     with resources(n_jobs, device):
         expression = read_expression(
@@ -111,8 +110,9 @@ def select_genes(
     scores, selected = np.full(expression.shape[1], np.nan), np.zeros(expression.shape[1], bool)
     scores[cells.genes], selected[cells.genes[best]] = pool.scores[method], True
     target = target_object(adata, copy)
-    store(target, "var", key, in_var(adata, scores, use_raw, np.nan))
-    store(target, "var", f"{key}_selected", in_var(adata, selected, use_raw, False))
+    with uninterrupted():
+        store(target, "var", key, in_var(adata, scores, use_raw, np.nan))
+        store(target, "var", f"{key}_selected", in_var(adata, selected, use_raw, False))
     return target if copy else None
 
 

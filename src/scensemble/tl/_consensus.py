@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
-from .._anndata.read import as_names, check_size, read_groups
-from .._anndata.slots import check_key, check_writable, target_object, write_slots
+from .._anndata.read import as_names, read_clusters
+from .._anndata.slots import check_target, target_object, write_slots
 from .._anndata.write import prepare_slots
-from .._flow.checks import MAX_CLUSTERS, check_count
+from .._flow.checks import check_count
 from .._flow.labelings import run_consensus
 from .._recipe import Recipe
 from .._runtime import resources
@@ -56,22 +56,14 @@ def consensus(
 
         {slots}
     """
-    check_size(adata)
-    check_writable(adata, copy)
-    check_key(key_added)
+    check_target(adata, key_added, copy)
     n_clusters, names = check_count(n_clusters), as_names(keys)
     recipe = Recipe(consensus=method, prune=prune, split=False)
     if not names:
         raise ValueError("keys must name at least one .obs column.")
     partitions = np.empty((adata.n_obs, len(names)), np.uint16)
     for position, name in enumerate(names):
-        labels = read_groups(adata, name, "keys")
-        if labels.max() >= MAX_CLUSTERS:
-            raise ValueError(
-                f"keys: .obs[{name!r}] has {labels.max() + 1:,} labels; the limit is "
-                f"{MAX_CLUSTERS:,}."
-            )
-        partitions[:, position] = labels
+        partitions[:, position] = read_clusters(adata, name, "keys")
     params = {"keys": names, "n_clusters": n_clusters, "consensus": method, "prune": prune}
     with resources(n_jobs):
         result = run_consensus(partitions, names, recipe, n_clusters, as_generator(rng))

@@ -9,8 +9,7 @@ from anndata import AnnData
 from .._anndata.levels import Level, describe_cells, kept_labels, level_of_count, stored_level
 from .._anndata.read import obs_column
 from .._anndata.slots import (
-    check_key,
-    check_writable,
+    check_target,
     stored_cells,
     stored_record,
     target_object,
@@ -109,8 +108,7 @@ def relabel(
 def _store(
     adata: AnnData, key: str, key_added: str, record: Mapping[str, Any], level: Level, copy: bool
 ) -> AnnData | None:
-    check_key(key_added)
-    check_writable(adata, copy)
+    check_target(adata, key_added, copy)
     leaf, partitions = stored_cells(adata, record)
     with resources():
         cells = describe_cells(record, level, leaf, partitions)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .._anndata.read import as_names, check_size, read_batches, read_embeddings, read_expression
+from .._anndata.read import as_names, read_batches, read_embeddings, read_expression
 from .._anndata.restriction import read_restriction
-from .._anndata.slots import check_key, check_writable, target_object, write_slots
+from .._anndata.slots import check_target, target_object, write_slots
 from .._anndata.write import prepare_slots
 from .._flow.checks import check_count, check_parts, needs_counts
 from .._flow.inputs import EmbeddingInput, GeneInput, Input
@@ -43,14 +43,13 @@ def run_tool(
     n_jobs: int | None,
     ensemble: str | None = None,
 ) -> AnnData | None:
-    check_size(adata)
-    check_writable(adata, copy)
+    key = (tool if restrict_to is None else f"{tool}_R") if key_added is None else key_added
+    check_target(adata, key, copy)
     check_parts(recipe)
     n_clusters = check_count(n_clusters)
     restriction = read_restriction(adata, restrict_to)
-    key = (f"{tool}_R" if restriction else tool) if key_added is None else key_added
-    check_key(key)
-    if as_names(use_rep) and (layer is not None or use_raw or mask_var is not None):
+    use_rep = as_names(use_rep)
+    if use_rep and (layer is not None or use_raw or mask_var is not None):
         raise ValueError("use_rep reads no genes, so it cannot go with layer, use_raw or mask_var.")
     batches = read_batches(adata, batch_key)
     generator = as_generator(rng)
@@ -81,7 +80,7 @@ def run_tool(
             "values": values,
             "mask_var": mask_var if mask_var is None or isinstance(mask_var, str) else "an array",
             "feature_types": as_names(feature_types),
-            "input_rep": as_names(use_rep) or None,
+            "input_rep": use_rep or None,
             "batch_key": as_names(batch_key) or None,
             "ensemble": ensemble,
             "rng": int(rng) if isinstance(rng, int | np.integer) and rng < 2**63 else None,

@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from .._anndata.levels import describe_cells, stored_level
 from .._anndata.read import (
+    as_names,
     gene_table,
     match_genes,
     read_batches,
@@ -15,8 +16,7 @@ from .._anndata.read import (
     read_expression,
 )
 from .._anndata.slots import (
-    check_key,
-    check_writable,
+    check_target,
     level_slots,
     stored_record,
     target_object,
@@ -85,8 +85,7 @@ def transfer(
         raise ValueError(f"{key!r} is a consensus of labels, which cannot place new cells.")
     if key_added is None:
         key_added = f"{key}_transfer" if key in adata.uns else key
-    check_key(key_added)
-    check_writable(adata, copy)
+    check_target(adata, key_added, copy)
     model, level = record["model"], stored_level(record)
     sketch = Sketch(*(np.asarray(model[name]) for name in Sketch._fields))
     batches = read_batches(adata, batch_key)
@@ -94,12 +93,18 @@ def transfer(
         if "use_rep" in model:
             features, filled = _joined_embeddings(adata, model), np.ones(adata.n_obs, bool)
         else:
-            expression = read_expression(adata, layer=layer, use_raw=use_raw, values=values)
+            expression = read_expression(
+                adata,
+                layer=layer,
+                use_raw=use_raw,
+                values=values,
+                feature_types=record["params"]["feature_types"],
+            )
             names = gene_table(adata, use_raw).index
             features = project(expression, _matched_projection(expression, names, model))
             filled = expression.fingerprints != 0
         points = unit_rows(features) if model["by_angle"] else features
-        if batch_key:
+        if as_names(batch_key):
             points = align_to_sketch(points, batches, filled, sketch, bool(model["by_angle"]))
         leaf, partitions, familiarity = label_new_cells(
             points, filled, sketch, model["spacing"], level.of_leaf

@@ -24,13 +24,13 @@ class Recipe:
     """`tl.scefsc` documents each field. The defaults are those of ``preset="default"``."""
 
     transforms: tuple[str, ...] = ("log", "log_cpm", "scaled", "sqrt")
-    selectors: tuple[str, ...] = ("excess", "dispersion")
-    n_genes: tuple[float, ...] = (2000,)
+    selectors: tuple[str, ...] = ("excess", "smoothness")
+    n_genes: tuple[float, ...] = (1000,)
     min_detected: float = 0.0
     nkae_genes: int = 0
     clusterers: tuple[str | Callable[..., Any], ...] = ("leiden", "average")
     n_pcs: tuple[int, ...] = (10, 25)
-    resolutions: tuple[float, ...] = (0.2, 0.5, 1.2)
+    resolutions: tuple[float, ...] = (0.15, 0.4, 1.0)
     flavor: str = "igraph"
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     prune: float = 0.0
@@ -59,6 +59,7 @@ SCEFSC_PRESETS = {
     "default": Recipe(),
     "paper": Recipe(
         transforms=("log2",),
+        n_genes=(2000,),
         selectors=("all", "laplacian", "variance", "spec", "mcfs"),
         min_detected=0.02,
         nkae_genes=5000,

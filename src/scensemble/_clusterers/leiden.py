@@ -17,7 +17,7 @@ def leiden(
     n_pcs: int = 25,
     resolution: float = 1.0,
     flavor: str = "igraph",
-    n_neighbors: int = 20,
+    n_neighbors: int = 15,
     n_iterations: int = 1,
 ) -> Array:
     """Few cells get fewer neighbours. One iteration is enough, since members are averaged."""

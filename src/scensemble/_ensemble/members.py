@@ -11,19 +11,17 @@ import pandas as pd
 
 from .._clusterers import CLUSTERERS, Clusterer
 from .._clusterers.leiden import leiden
-from .._numeric.pca import pca
 from .._numeric.trees import by_first_appearance
 from .._recipe import Recipe, name_of
 from .._runtime import parallel_map
 from .._types import Array
-from .._views.build import GeneChoices, build_views
+from .._views.build import GeneChoices, build_views, joint_points
 from .._views.cells import Cells
 from .._views.view import View
 from .pruning import prune
 
 # For selectors that ask for a count before any is known.
 _COUNT_TO_START_FROM = 10
-_JOINT_DIMENSIONS = 30
 
 
 @dataclass
@@ -95,7 +93,7 @@ def run_ensemble(
         columns=["view", "clusterer"],
     )
     table["kept"] = prune(partitions, recipe.prune)
-    return Ensemble(partitions, table, _joint_points(views, max(recipe.n_pcs)), genes)
+    return Ensemble(partitions, table, joint_points(views, max(recipe.n_pcs)), genes)
 
 
 def _variants(
@@ -131,9 +129,3 @@ def _run_member(member: _Member, view: View, n_clusters: int) -> Array:
             f"but gave an array of shape {labels.shape}, or missing labels."
         )
     return np.column_stack([by_first_appearance(c) for c in labels.reshape(len(labels), -1).T])
-
-
-def _joint_points(views: dict[str, View], n_pcs: int) -> Array:
-    parts = parallel_map(lambda view: view.points(n_pcs), views.values())
-    joint = np.hstack([part / np.sqrt(part.var(axis=0).sum() + 1e-20) for part in parts])
-    return pca(joint / np.sqrt(len(parts)), _JOINT_DIMENSIONS).scores

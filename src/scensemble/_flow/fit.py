@@ -87,6 +87,7 @@ def _split_again(
     # Any view finds a gap, so a small ensemble is enough.
     light = Recipe(
         transforms=recipe.transforms[:1],
+        selectors=("excess", "dispersion"),
         n_genes=(1000,),
         clusterers=("leiden",),
         n_pcs=(10,),

@@ -1,18 +1,21 @@
 """Builds the views that a recipe asks for."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
+from .._genes.smoothness import close_neighbors
+from .._numeric.pca import pca
 from .._recipe import Recipe
 from .._runtime import parallel_map
 from .._types import Array
-from .batches import align_batches, align_values
+from .batches import align_batches
 from .cells import Cells, EmbeddedCells, GeneCells
 from .selection import GenePool
 from .transforms import TRANSFORMS
 from .view import View
+
+_JOINT_DIMENSIONS = 30
 
 
 @dataclass
@@ -38,48 +41,63 @@ def build_views(
     # Scaled values take no transform.
     names = recipe.transforms[:1] if cells.is_scaled else recipe.transforms
     tasks = zip(names, rng.spawn(len(names)), strict=True)
-    selected = parallel_map(lambda task: _select(cells, recipe, n_clusters, *task), tasks)
-    builders = {}
-    for name, (pool, gene_sets) in zip(names, selected, strict=True):
+    pools = parallel_map(lambda task: _gene_pool(cells, recipe, n_clusters, *task), tasks)
+    named_pools = dict(zip(["as_given"] if cells.is_scaled else names, pools, strict=True))
+    views: dict[str, View] = {}
+
+    def add_views(selectors: list[str]) -> None:
+        tasks = zip(named_pools.values(), rng.spawn(len(named_pools)), strict=True)
+        selected = parallel_map(lambda task: _select(selectors, recipe, n_clusters, *task), tasks)
+        new = {
+            f"{name}-{label}": (pool, columns)
+            for (name, pool), gene_sets in zip(named_pools.items(), selected, strict=True)
+            for label, columns in gene_sets.items()
+            if f"{name}-{label}" not in views
+        }
+        built = parallel_map(lambda task: task[0].view(task[1]), new.values())
+        views.update(zip(new, built, strict=True))
+        choices.by_view |= {name: cells.genes[columns] for name, (_, columns) in new.items()}
+
+    add_views([selector for selector in recipe.selectors if selector != "smoothness"])
+    if "smoothness" in recipe.selectors:
+        neighbors = close_neighbors(joint_points(views, max(recipe.n_pcs))) if views else None
+        for pool in pools:
+            pool.neighbors = neighbors
+        add_views(["smoothness"])
+    for pool in pools:
         choices.filter_skipped |= pool.filter_skipped
         for selector, scores in pool.scores.items():
             choices.scores.setdefault(selector, (cells.genes, scores))
-        for label, columns in gene_sets.items():
-            view_name = f"{'as_given' if cells.is_scaled else name}-{label}"
-            choices.by_view[view_name] = cells.genes[columns]
-            builders[view_name] = partial(_gene_view, cells, pool, name, columns)
-    views = parallel_map(lambda build: build(), builders.values())
-    return dict(zip(builders, views, strict=True)), choices
+    return views, choices
 
 
-def _select(
+def joint_points(views: dict[str, View], n_pcs: int) -> Array:
+    """All views in one embedding, with equal weight."""
+    parts = parallel_map(lambda view: view.points(n_pcs), views.values())
+    joint = np.hstack([part / (np.sqrt(part.var(axis=0).sum()) + 1e-12) for part in parts])
+    return pca(joint / np.sqrt(len(parts)), _JOINT_DIMENSIONS).scores
+
+
+def _gene_pool(
     cells: GeneCells, recipe: Recipe, n_clusters: int, transform: str, rng: np.random.Generator
-) -> tuple[GenePool, dict[str, Array]]:
+) -> GenePool:
     pool = GenePool(cells, TRANSFORMS[transform], recipe.min_detected)
-    if not len(pool.columns):
-        return pool, {}
     if 0 < recipe.nkae_genes < len(pool.columns):
         pool.score("nkae", n_clusters, rng, recipe.options.get("nkae", {}))
         pool.narrow(pool.best("nkae", recipe.nkae_genes))
+    return pool
+
+
+def _select(
+    selectors: list[str], recipe: Recipe, n_clusters: int, pool: GenePool, rng: np.random.Generator
+) -> dict[str, Array]:
     gene_sets = {}
-    for selector, own_rng in zip(recipe.selectors, rng.spawn(len(recipe.selectors)), strict=True):
-        for count in map(pool.count, recipe.n_genes):
+    for selector, own_rng in zip(selectors, rng.spawn(len(selectors)), strict=True):
+        for count in filter(None, map(pool.count, recipe.n_genes)):
             if selector == "all" or count == len(pool.columns):
                 gene_sets["all"] = pool.columns
                 continue
             if selector not in pool.scores:
                 pool.score(selector, n_clusters, own_rng, recipe.options.get(selector, {}))
             gene_sets[f"{selector}-{count}"] = pool.best(selector, count)
-    return pool, gene_sets
-
-
-def _gene_view(cells: GeneCells, pool: GenePool, transform: str, columns: Array) -> View:
-    values, pcs = align_values(TRANSFORMS[transform].finish(pool.dense(columns)), cells.batches)
-
-    def linear() -> Array:
-        counts = cells.matrix[:, columns].toarray()
-        if cells.batches is None:
-            return counts
-        return np.expm1(np.maximum(align_values(np.log1p(counts), cells.batches)[0], 0))
-
-    return View(values, None if cells.is_scaled else linear, pcs=pcs)
+    return gene_sets

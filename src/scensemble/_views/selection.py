@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from .._genes import SELECTORS, top_genes
+from .._genes.smoothness import close_neighbors, smoothness
 from .._genes.trend import TREND_SCORES, Moments, moments
 from .._types import Array
+from .batches import align_values
 from .cells import GeneCells
 from .transforms import Transform
 from .view import View
 
-SELECTOR_NAMES = ("all", *TREND_SCORES, *SELECTORS)
+SELECTOR_NAMES = ("all", *TREND_SCORES, "smoothness", *SELECTORS)
 
 # A gene seen in fewer cells cannot mark a cluster.
 _FEWEST_DETECTIONS = 3
+_MOST_GENES_FOR_SMOOTHNESS = 5000
 
 
 class GenePool:
@@ -31,7 +34,9 @@ class GenePool:
 
     def __init__(self, cells: GeneCells, transform: Transform, min_detected: float = 0) -> None:
         self.values = transform.sparse_values(cells)
-        self._is_scaled = cells.is_scaled
+        self.transform = transform
+        self.neighbors: Array | None = None
+        self._cells = cells
         self._moments = moments(self.values, cells.batches)
         if not self._moments.variance.any():
             self._moments = moments(self.values)
@@ -48,17 +53,20 @@ class GenePool:
     ) -> None:
         found = np.full(self.values.shape[1], np.nan)
         pooled = Moments(*(part[self.columns] for part in self._moments))
-        if selector in TREND_SCORES and self._is_scaled:
+        if selector in TREND_SCORES and self._cells.is_scaled:
             found[self.columns] = self._shared_variance(selector)
         elif selector in TREND_SCORES:
             found[self.columns] = TREND_SCORES[selector](pooled, **options)
+        elif selector == "smoothness":
+            if len(columns := self.most_variable(_MOST_GENES_FOR_SMOOTHNESS)):
+                found[columns] = smoothness(self.dense(columns), self.guide())
         elif len(self.columns):
             found[self.columns] = SELECTORS[selector].score(self._dense, n_clusters, rng, **options)
         self.scores[selector] = found
 
     def best(self, selector: str, n_genes: float) -> Array:
         """The columns of a scored selector's best genes. A count under 1 is a share of the pool."""
-        higher_is_better = selector in TREND_SCORES or SELECTORS[selector].higher_is_better
+        higher_is_better = selector not in SELECTORS or SELECTORS[selector].higher_is_better
         scores, variances = (
             self.scores[selector][self.columns],
             self._moments.variance[self.columns],
@@ -75,6 +83,31 @@ class GenePool:
 
     def dense(self, columns: Array) -> Array:
         return self.values[:, columns].toarray()
+
+    def view(self, columns: Array) -> View:
+        cells = self._cells
+        values, pcs = align_values(self.transform.finish(self.dense(columns)), cells.batches)
+
+        def linear() -> Array:
+            counts = cells.matrix[:, columns].toarray()
+            if cells.batches is None:
+                return counts
+            return np.expm1(np.maximum(align_values(np.log1p(counts), cells.batches)[0], 0))
+
+        return View(values, None if cells.is_scaled else linear, pcs=pcs)
+
+    def guide(self) -> Array:
+        """The neighbours that judge smoothness: those given, or those on the pool's own genes."""
+        if self.neighbors is None:
+            self.neighbors = close_neighbors(self.view(self.most_variable(2000)).points(25))
+        return self.neighbors
+
+    def most_variable(self, n_genes: int) -> Array:
+        if n_genes >= len(self.columns):
+            return self.columns
+        if "excess" not in self.scores:
+            self.score("excess", 0, np.random.default_rng(0), {})
+        return self.best("excess", n_genes)
 
     @property
     def _dense(self) -> View:
@@ -97,5 +130,4 @@ def informative_columns(
 ) -> tuple[GenePool, Array]:
     """The quick choice of genes, for steps that need one good view."""
     pool = GenePool(cells, transform)
-    pool.score("excess", 0, np.random.default_rng(0), {})
-    return pool, pool.best("excess", n_genes)
+    return pool, pool.most_variable(n_genes)

@@ -12,7 +12,7 @@ from support import METHODS, agreement, grace, scefsc, simulate
 
 import scensemble as se
 
-SELECTORS = ("variance", "laplacian", "spec", "mcfs", "nkae", "excess", "dispersion")
+SELECTORS = ("variance", "laplacian", "spec", "mcfs", "nkae", "excess", "dispersion", "smoothness")
 
 
 def best_f1(labels, is_type):
@@ -31,7 +31,7 @@ def test_empty_cells_move_no_other_and_join_the_largest_cluster(any_preset, coun
     assert (adata.obs[f"{key}_confidence"][is_empty] == 0).all()
     np.testing.assert_allclose(adata.obsm[f"{key}_membership"].sum(axis=1), 1, rtol=1e-5)
     assert adata.uns[key]["n_empty_cells"] == 75
-    assert "75 cells have no counts" in caplog.text
+    assert "no counts in the candidate genes: 75" in caplog.text
 
 
 def test_a_cell_that_a_mask_empties_is_empty(counts):

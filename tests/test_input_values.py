@@ -96,7 +96,7 @@ def test_logged_input_gives_the_clusters_of_its_counts(any_preset, counts, caplo
     with caplog.at_level(logging.INFO, "scensemble"):
         assert agreement(any_preset(counts), counts.obs["cell_type"]) > 0.9
     assert counts.uns[any_preset.key]["params"]["values"] == "log"
-    assert "Reading .X as log values." in caplog.messages
+    assert "Reading .X as 'log'." in caplog.messages
 
 
 def test_gene_scores_log_only_once(counts):

@@ -167,7 +167,8 @@ def test_leiden_and_paga_take_the_graph(method, counts):
     assert counts.uns["paga"]["connectivities"].nnz > 0
 
 
-def test_umap_takes_the_graph(clustered, tmp_path):
+def test_umap_takes_the_graph(counts, tmp_path):
+    clustered = se.tl.scefsc(counts, copy=True)
     clustered.write_h5ad(tmp_path / "cells.h5ad")
     script = (
         "import scanpy as sc; adata = sc.read_h5ad('cells.h5ad');"

@@ -7,6 +7,8 @@ from typing import Any, TypeVar, get_origin
 import numpy as np
 
 MAX_SKETCH = 20_000
+# Scanpy would take "n_pcs" in a record for the components of the graph.
+_STORED_N_PCS = "member_n_pcs"
 
 
 def check_choice(argument: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -25,7 +27,7 @@ class Recipe:
 
     transforms: tuple[str, ...] = ("log", "log_cpm", "scaled", "sqrt")
     selectors: tuple[str, ...] = ("excess", "smoothness")
-    n_genes: tuple[float, ...] = (1000,)
+    n_genes: tuple[float, ...] = (2000,)
     min_detected: float = 0.0
     nkae_genes: int = 0
     clusterers: tuple[str | Callable[..., Any], ...] = ("leiden", "average")
@@ -59,7 +61,6 @@ SCEFSC_PRESETS = {
     "default": Recipe(),
     "paper": Recipe(
         transforms=("log2",),
-        n_genes=(2000,),
         selectors=("all", "laplacian", "variance", "spec", "mcfs"),
         min_detected=0.02,
         nkae_genes=5000,
@@ -81,8 +82,10 @@ def resolve(
     preset: str | Mapping[str, Any], presets: Mapping[str, Settings], arguments: dict[str, Any]
 ) -> tuple[str, Settings]:
     """The name of the preset, and its settings. Overrides are taken out of `arguments`."""
-    stored = preset if isinstance(preset, Mapping) else {"preset": preset}
-    stored = stored.get("params", stored)
+    given: Mapping[str, Any] = preset if isinstance(preset, Mapping) else {"preset": preset}
+    stored = dict(given.get("params", given))
+    if _STORED_N_PCS in stored:
+        stored["n_pcs"] = stored.pop(_STORED_N_PCS)
     name = stored.get("preset", "default")
     check_choice("preset", name, tuple(presets))
     base = presets[name]
@@ -113,7 +116,9 @@ def as_record(recipe: Recipe) -> dict[str, Any]:
             return [storable(item) for item in value]
         return name_of(value) if callable(value) else value
 
-    return {setting.name: storable(getattr(recipe, setting.name)) for setting in fields(recipe)}
+    record = {setting.name: storable(getattr(recipe, setting.name)) for setting in fields(recipe)}
+    record[_STORED_N_PCS] = record.pop("n_pcs")
+    return record
 
 
 def name_of(part: str | Callable[..., Any]) -> str:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._ensemble.membership import membership
+from .._ensemble.membership import membership, typicality
 from .._ensemble.stability import stability
 from .._numeric.groups import group_sums
-from .._numeric.trees import cut_tree
+from .._numeric.trees import by_first_appearance, cut_tree
 from .._types import Array
 
 
@@ -60,11 +60,15 @@ def describe_cells(
     record: Mapping[str, Any], level: Level, leaf: Array, partitions: Array
 ) -> CellSlots:
     members = record["members"]
-    profiles = group_sums(record["leaf_profiles"].astype(np.float64), level.of_leaf)
-    widths = members["n_clusters"].to_numpy() + 1
-    shares = membership(partitions, widths, members["kept"].to_numpy(), profiles)
+    by_leaf = record["leaf_profiles"].astype(np.float64)
+    widths, kept = members["n_clusters"].to_numpy() + 1, members["kept"].to_numpy()
+    shares = membership(partitions, widths, kept, group_sums(by_leaf, level.of_leaf))
     codes = level.of_leaf[leaf]
-    confidence = shares[np.arange(len(leaf)), codes]
+    # Merging clusters must not make the cells of the smaller one look out of place.
+    of_run = cut_tree(record["tree"], record["n_found"] + len(kept_labels(record)))
+    part = by_first_appearance(level.of_leaf * len(of_run) + of_run)
+    typical = typicality(partitions, widths, kept, group_sums(by_leaf, part), part[leaf])
+    confidence = shares[np.arange(len(leaf)), codes] * typical**2
     shares[partitions[:, 0] == widths[0] - 1] = 1 / len(level.names)
     labels = pd.Categorical.from_codes(codes, level.names).remove_unused_categories()
     return CellSlots(labels, confidence, shares)

@@ -47,7 +47,7 @@ def read_expression(
     )
     if not expression.candidates.any():
         raise ValueError(f"mask_var leaves no gene of feature_types={feature_types!r}.")
-    logger.info("Reading %s as %s values.", name, expression.scale)
+    logger.info("Reading %s as %r.", name, expression.scale)
     return expression
 
 

@@ -40,6 +40,7 @@ def prepare_slots(
         "params": {name: value for name, value in params.items() if value is not None},
         "members": result.members.assign(n_clusters=widths - 1),
         "tree": result.linkage,
+        "n_found": result.n_clusters,
         "leaf_profiles": profiles,
         "counts": result.counts,
         "resampling": result.rounds,

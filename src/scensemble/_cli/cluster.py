@@ -18,6 +18,7 @@ from .._logging import logger
 from .._report import report
 from ..tl._group_means import gene_names
 from ..tl._markers import can_have_markers
+from ..tl._run import default_key
 from .arguments import OUTPUTS
 from .inputs import genes_not_listed, read_input
 from .method_options import as_option
@@ -34,7 +35,9 @@ def run_cluster(arguments: Namespace) -> None:
     logger.info("Reading %s.", arguments.input)
     adata = read_input(arguments.input, arguments.genes_in, arguments.decimal, arguments.encoding)
     settings = dict(arguments.settings)
-    key = settings.setdefault("key_added", arguments.method + "_R" * ("restrict_to" in settings))
+    key = settings.setdefault(
+        "key_added", default_key(arguments.method, settings.get("restrict_to"))
+    )
     cuts = {f"{key}_{count}": count for count in arguments.cut}
     _check_before_clustering(adata, arguments, [key, *cuts])
     if arguments.exclude_genes:
@@ -44,7 +47,7 @@ def run_cluster(arguments: Namespace) -> None:
     logger.info("Clustering %s cells with %s genes.", f"{adata.n_obs:,}", f"{adata.n_vars:,}")
     getattr(tl, arguments.method)(adata, **settings, n_jobs=arguments.threads)
     for name, count in cuts.items():
-        tl.cut(adata, count, key=key, key_added=name)
+        tl.cut(adata, count, key=key, key_added=name, n_jobs=arguments.threads)
 
     writers = _writers(adata, arguments, key, list(cuts))
     # No file gets its name until all are written.

@@ -19,6 +19,7 @@ def leiden(
     flavor: str = "igraph",
     n_neighbors: int = 15,
     n_iterations: int = 1,
+    whiten: bool = True,
 ) -> Array:
     """Few cells get fewer neighbours. One iteration is enough, since members are averaged."""
     k = min(n_neighbors, max(2, round(np.sqrt(view.n_cells))))
@@ -26,7 +27,8 @@ def leiden(
         # Members cannot differ in their components here, so they differ in their reach.
         k = max(2, min(k, n_pcs))
     graph = view.shared(
-        ("shared neighbours", n_pcs, k), lambda: Graph(_shared_neighbors(view.points(n_pcs), k))
+        ("shared neighbours", n_pcs, k, whiten),
+        lambda: Graph(_shared_neighbors(view.points(n_pcs, whiten=whiten), k)),
     )
     return graph.leiden(resolution, rng, flavor=flavor, n_iterations=n_iterations)
 

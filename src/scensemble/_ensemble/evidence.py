@@ -105,7 +105,7 @@ def _pearson_residuals(counts: Array) -> Array:
 
 
 def _is_stretched(points: Array, left: Array, right: Array) -> bool:
-    """For embeddings, whose axes are already independent: is the cloud long along the split?"""
+    """For embeddings, whose axes are independent: whether the cloud is long along the split."""
     if has_gap(points, left, right):
         return True
     both = points[np.concatenate([left, right])]

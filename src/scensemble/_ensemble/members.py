@@ -84,7 +84,7 @@ def run_ensemble(
     if n_clusters is None:
         run([i for i, member in enumerate(members) if not member.clusterer.takes_count], 0)
         opinions = list(found.values()) or [leiden(view, 0, rng) for view in views.values()]
-        n_clusters = round(np.quantile([labels.max() + 1 for labels in opinions], 0.75))
+        n_clusters = round(np.median([labels.max() + 1 for labels in opinions]))
     run([i for i in range(len(members)) if i not in found], n_clusters)
 
     partitions = np.hstack([found[i] for i in range(len(members))])

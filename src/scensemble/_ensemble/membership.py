@@ -44,3 +44,19 @@ def membership(partitions: Array, widths: Array, kept: Array, profiles: Array) -
     for start, block in zip(starts, blocks, strict=True):
         result[start : start + _CELLS_AT_ONCE] = np.minimum(block, 1)
     return result
+
+
+def typicality(
+    partitions: Array, widths: Array, kept: Array, profiles: Array, clusters: Array
+) -> Array:
+    """From 0 to 1, how far the members keep each cell with the bulk of its cluster.
+
+    A type that was wrongly merged into a larger one has full membership, but some members set it
+    apart. Each member gives the size of the cell's piece of the cluster, over the largest piece.
+    """
+    total = np.zeros(len(partitions), np.float32)
+    tables = np.split(profiles.astype(np.float32), np.cumsum(widths)[:-1], axis=1)
+    for member in np.flatnonzero(kept):
+        pieces = tables[member] / np.maximum(tables[member].max(axis=1, keepdims=True), 1)
+        total += pieces[clusters, partitions[:, member]]
+    return np.minimum(total / np.float32(kept.sum()), 1)

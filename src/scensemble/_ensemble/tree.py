@@ -13,6 +13,7 @@ from .._numeric.trees import (
     link_groups,
     link_points,
     real_splits,
+    reorder_merges,
 )
 from .._runtime import parallel_map
 from .._types import Array
@@ -22,6 +23,8 @@ _USUAL_LEAVES = 100
 # Most pairs of cells tie in co-association, at 0 or at 1. Their distance settles it.
 _WEIGHT_OF_DISTANCE = 0.05
 _TIE = 1e-5
+_ABOVE_ALL_HEIGHTS = 1.1
+_POWER_OF_SIZE = 0.1
 
 
 class Tree(NamedTuple):
@@ -53,13 +56,33 @@ def build_tree(space: Array, labels: Array | None = None, n_clusters: int | None
     barrier = 2 * distances.max() + 1
     linkage = link_groups(distances + barrier * (cluster[:, None] != cluster), sizes)
     heights = linkage[:, 2] - barrier * (np.arange(len(linkage)) >= len(sizes) - labels.max() - 1)
-    linkage[:, 2] = np.maximum.accumulate(np.maximum(heights, 0))
+    linkage[:, 2] = np.maximum(heights, 0)
+    if n_clusters and n_clusters > labels.max() + 1 and len(linkage):
+        linkage = _small_splits_first(linkage, sizes, labels.max() + 1)
+    linkage[:, 2] = np.maximum.accumulate(linkage[:, 2])
     return Tree(leaf, linkage)
 
 
 def fewest_cells(n_cells: int) -> int:
     """Smaller groups are strays: they join a cluster, and none is spent on them."""
     return max(3, n_cells // 500)
+
+
+def _small_splits_first(linkage: Array, leaf_sizes: Array, n_found: int) -> Array:
+    """Reorder the merges below the level that was found.
+
+    A count above that level mostly stands for small types. Members cut large groups more readily
+    than small ones, so the same votes say more for a small split.
+    """
+    children = linkage[:, :2].astype(int)
+    sizes = leaf_sizes.astype(float).tolist()
+    for left, right in children:
+        sizes.append(sizes[left] + sizes[right])
+    n_pairs = np.array(sizes)[children].prod(axis=1)
+    costs = (_ABOVE_ALL_HEIGHTS - linkage[:, 2]) * n_pairs**_POWER_OF_SIZE
+    costs[linkage[:, 2] <= _TIE] = np.inf
+    costs[len(linkage) - n_found + 1 :] = -np.inf
+    return reorder_merges(linkage, costs)
 
 
 def _leaves(space: Array, labels: Array, n_clusters: int) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._clusterers import CLUSTERERS
 from .._genes import SELECTORS
+from .._genes.smoothness import smoothness
 from .._genes.trend import TREND_SCORES
 from .._recipe import Recipe, check_choice, check_range, name_of
 from .._views.selection import SELECTOR_NAMES
@@ -31,6 +32,7 @@ def check_parts(recipe: Recipe) -> None:
         check_choice("selectors", name, SELECTOR_NAMES)
     parts: dict[str, Callable[..., Any]] = {
         **TREND_SCORES,
+        "smoothness": smoothness,
         **{name: selector.score for name, selector in SELECTORS.items()},
         **{name: clusterer.run for name, clusterer in CLUSTERERS.items()},
     }

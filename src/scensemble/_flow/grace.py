@@ -120,6 +120,8 @@ def run_grace(
         n_pairs=recipe.n_pairs,
     )
     codes = encode(model, graph, features[roster.sketch])
+    # Codes set all clusters equally far apart, so the tree takes their kinship from the genes.
+    fit = replace(fit, ensemble=replace(fit.ensemble, points=placement.points[roster.sketch]))
     fit = _cluster_codes(codes, fit, recipe, n_clusters, rng)
 
     result, voters = label_cells(data, roster, fit, placement, rng)
@@ -166,7 +168,7 @@ def _cluster_codes(
             )
             counts = pd.DataFrame({"n_clusters": candidates, "score": scores})
         labels = kmeans(codes, n_clusters, rng, n_starts=recipe.n_starts)
-    final = _fit_of(replace(fit.ensemble, points=codes), by_first_appearance(labels), n_clusters)
+    final = _fit_of(fit.ensemble, by_first_appearance(labels), n_clusters)
     return final if counts is None else replace(final, counts=counts)
 
 

@@ -81,7 +81,7 @@ def choose_cells(
     check_count_fits(n_clusters, len(first))
     if n_empty := int(mask.sum()) - len(chosen):
         logger.warning(
-            "%d cells have no counts in the candidate genes, and stay out of the fit. In a "
+            "Cells with no counts in the candidate genes: %d. They stay out of the fit, and in a "
             "clustering they join the largest cluster, with confidence 0.",
             n_empty,
         )

@@ -64,7 +64,6 @@ TRANSFORMS = {
     "log": Transform(np.log1p, median_total),
     "log_cpm": Transform(np.log1p, lambda _: 1e6),
     "scaled": Transform(np.log1p, median_total, scales_genes=True),
-    "scaled_cpm": Transform(np.log1p, lambda _: 1e6, scales_genes=True),
     "sqrt": Transform(np.sqrt, lambda _: 1e4),
     # As published for scEFSC and for GRACE.
     "log2": Transform(_log2, None, by_angle=False),

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._numeric.neighbors import squared_distances, unit_rows
 from .._numeric.pca import pca
+from .._numeric.whitening import whiten_locally
 from .._types import Array
 
 T = TypeVar("T")
@@ -70,12 +71,19 @@ class View:
         computed = max(n, _USUAL_PCS)
         return self.shared(("pca", computed), lambda: pca(self.values, computed).scores)[:, :n]
 
-    def points(self, n_pcs: int) -> Array:
-        """Where to look for neighbours: directions in `n_pcs` components, or a ready embedding."""
+    def points(self, n_pcs: int, *, whiten: bool = False) -> Array:
+        """Where to look for neighbours: directions in `n_pcs` components, or a ready embedding.
+
+        `whiten` first discounts the directions in which neighbouring cells differ.
+        """
         if self.is_embedding:
             return self.values
         scores = self.pcs(n_pcs)
-        return unit_rows(scores) if scores.shape[1] > 2 else scores
+        if scores.shape[1] <= 2:
+            return scores
+        if whiten:
+            return self.shared(("whitened", n_pcs), lambda: unit_rows(whiten_locally(scores)))
+        return unit_rows(scores)
 
     def squared_distances(self) -> Array:
         """Euclidean, between all cells, over all genes of the view."""

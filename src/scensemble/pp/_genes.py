@@ -52,8 +52,8 @@ def select_genes(
     adata
         Cells by genes.
     method
-        "variance", "mcfs", "nkae", "excess" or "dispersion", for which higher is better, or
-        "laplacian" or "spec", for which lower is.
+        "variance", "mcfs", "nkae", "excess", "dispersion" or "smoothness", for which higher is
+        better, or "laplacian" or "spec", for which lower is.
     n_genes
         How many to mark. Ties go to the larger variance, then to the earlier gene. A constant
         gene is never marked, so there may be fewer.

@@ -39,7 +39,8 @@ transforms
     compare cells by angle, and the published "log2" (not normalised) and "log2_cpm".
 selectors
     Any of "excess" and "dispersion" (variance over the trend, as a difference or a ratio),
-    "variance", "laplacian", "spec", "mcfs", "nkae" and "all".
+    "smoothness" (likeness among neighbouring cells), "variance", "laplacian", "spec", "mcfs",
+    "nkae" and "all".
 n_genes
     One or more gene counts; under 1, a share of the genes. Each transform, selector and count
     gives one view.

@@ -26,6 +26,7 @@ def cut(
     key: str = "scefsc",
     key_added: str | None = None,
     copy: bool = False,
+    n_jobs: int | None = None,
 ) -> AnnData | None:
     """Take another level of a stored tree, at once. All levels of a result are nested.
 
@@ -43,6 +44,8 @@ def cut(
         The new key; `f"{key}_{n_clusters}"` by default.
     copy
         Return a changed copy, instead of writing to `adata`.
+    n_jobs
+        The cores to use, as in `tl.scefsc`.
 
     Returns
     -------
@@ -59,7 +62,7 @@ def cut(
             "For more, run the clustering with that n_clusters."
         )
     key_added = f"{key}_{count}" if key_added is None else key_added
-    return _store(adata, key, key_added, record, level_of_count(record, count), copy)
+    return _store(adata, key, key_added, record, level_of_count(record, count), copy, n_jobs)
 
 
 def relabel(
@@ -69,6 +72,7 @@ def relabel(
     key: str = "scefsc",
     key_added: str | None = None,
     copy: bool = False,
+    n_jobs: int | None = None,
 ) -> AnnData | None:
     """Name and merge clusters. Every function that takes a `key` accepts the result.
 
@@ -85,6 +89,8 @@ def relabel(
         The new key; `f"{key}_named"` by default. It may equal `key`.
     copy
         Return a changed copy, instead of writing to `adata`.
+    n_jobs
+        The cores to use, as in `tl.scefsc`.
 
     Returns
     -------
@@ -102,15 +108,21 @@ def relabel(
     distinct = list(dict.fromkeys(names))
     level = Level(distinct, np.array([distinct.index(name) for name in names])[old.of_leaf])
     key_added = f"{key}_named" if key_added is None else key_added
-    return _store(adata, key, key_added, record, level, copy)
+    return _store(adata, key, key_added, record, level, copy, n_jobs)
 
 
 def _store(
-    adata: AnnData, key: str, key_added: str, record: Mapping[str, Any], level: Level, copy: bool
+    adata: AnnData,
+    key: str,
+    key_added: str,
+    record: Mapping[str, Any],
+    level: Level,
+    copy: bool,
+    n_jobs: int | None,
 ) -> AnnData | None:
     check_target(adata, key_added, copy)
     leaf, partitions = stored_cells(adata, record)
-    with resources():
+    with resources(n_jobs):
         cells = describe_cells(record, level, leaf, partitions)
     if n_kept := len(kept_labels(record)):
         earlier = obs_column(adata, f"{key}_confidence", "key").to_numpy(np.float32)

@@ -43,7 +43,7 @@ def run_tool(
     n_jobs: int | None,
     ensemble: str | None = None,
 ) -> AnnData | None:
-    key = (tool if restrict_to is None else f"{tool}_R") if key_added is None else key_added
+    key = default_key(tool, restrict_to) if key_added is None else key_added
     check_target(adata, key, copy)
     check_parts(recipe)
     n_clusters = check_count(n_clusters)
@@ -93,6 +93,11 @@ def run_tool(
     write_slots(target, key, slots, record)
     logger.info("Found %d clusters; see .obs[%r].", result.n_clusters, key)
     return target if copy else None
+
+
+def default_key(tool: str, restrict_to: object) -> str:
+    """As in `sc.tl.leiden`, a restricted run leaves the result that it refines alone."""
+    return tool if restrict_to is None else f"{tool}_R"
 
 
 def as_generator(rng: Seed) -> np.random.Generator:

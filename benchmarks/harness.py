@@ -58,7 +58,7 @@ def is_right(truth, labels):
 
 
 def confidence_auroc(right, confidence):
-    return roc_auc_score(right, confidence) if 0 < right.mean() < 1 else np.nan
+    return roc_auc_score(right, confidence) if 0 < right.sum() < len(right) else np.nan
 
 
 def f1_of_type(is_type, labels):

@@ -1,8 +1,9 @@
-"""Two tests of whether two groups of cells are really two."""
+"""Tests of whether two groups of cells are really two."""
 
 import numpy as np
 import scipy.linalg
 
+from .._numeric.groups import group_means
 from .._numeric.neighbors import unit_rows
 from .._numeric.pca import pca
 from .._types import Array
@@ -17,6 +18,11 @@ _N_AXES = 6
 _LEAST_SHARED = 0.1
 # The density between two groups, relative to the lower peak, that still counts as a gap.
 _DEEPEST_BRIDGE = 0.25
+# A marker is detected in a share of its group that is higher by this much, beyond chance among
+# all the genes.
+_MARKER_LEAD = 0.4
+_MARKER_Z_SCORE = 4.5
+_FEWEST_MARKERS = 3
 
 
 def is_beyond_noise(cells: Cells, left: Array, right: Array, rng: np.random.Generator) -> bool:
@@ -42,8 +48,24 @@ def has_gap(points: Array, left: Array, right: Array) -> bool:
     offsets = (np.linspace(*ends, 21)[:, None] - position) / ((ends[0] - ends[1]) / 8)
     density = np.exp(-0.5 * offsets**2).sum(axis=1)
     peak = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-    # One more cell in the valley keeps a chance gap among a few cells from counting.
-    return bool((density + 1 < _DEEPEST_BRIDGE * peak).any())
+    # Two more cells in the valley keep a chance gap among a few cells from counting.
+    return bool((density + 2 < _DEEPEST_BRIDGE * peak).any())
+
+
+def both_have_markers(cells: GeneCells, left: Array, right: Array) -> bool:
+    """Whether each group has genes that are on in it, and off in the other.
+
+    Depth, damage and the cell cycle switch genes on in one group only.
+    """
+    sizes = np.array([len(left), len(right)])
+    matrix = cells.matrix[np.concatenate([left, right])]
+    # Scaling moves a gene's zeros to its lowest value.
+    is_on = matrix.toarray() > matrix.min(axis=0).toarray() if cells.is_scaled else matrix > 0
+    shares = group_means(is_on.astype(np.float32), np.repeat([0, 1], sizes))
+    lead, pooled = shares[0] - shares[1], sizes @ shares / sizes.sum()
+    chance = _MARKER_Z_SCORE * np.sqrt(np.abs(pooled * (1 - pooled)) * (1 / sizes).sum())
+    least = np.maximum(_MARKER_LEAD, chance)
+    return bool(min((lead > least).sum(), (-lead > least).sum()) >= _FEWEST_MARKERS)
 
 
 def _halves_agree(cells: GeneCells, is_left: Array) -> bool:

@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from .._ensemble.boundaries import merge_unproven, split_proven
 from .._ensemble.count import best_count, score_counts
-from .._ensemble.evidence import has_gap, is_beyond_noise
+from .._ensemble.evidence import both_have_markers, has_gap, is_beyond_noise
 from .._ensemble.members import Ensemble, run_ensemble
-from .._ensemble.merging import merge_unproven
 from .._ensemble.tree import Tree, build_tree, consensus_space
 from .._ensemble.wmetac import wmetac
 from .._numeric.trees import by_first_appearance
 from .._recipe import Recipe
 from .._runtime import parallel_map
 from .._types import Array
-from .._views.cells import Cells
+from .._views.cells import Cells, GeneCells
 
 _FEWEST_CELLS_TO_SPLIT = 20
 _MOST_LEVELS = 3
@@ -68,6 +68,8 @@ def find_consensus(
     found = families
     if recipe.split and cells is not None:
         families = merge_unproven(families, space, partial(is_beyond_noise, cells), rng)
+        if isinstance(cells, GeneCells):
+            families = split_proven(families, space, partial(_are_relatives, cells), rng)
         found, partitions = _split_again(cells, families, ensemble.partitions, recipe, rng)
         ensemble = replace(ensemble, partitions=partitions)
     tree = build_tree(space, found, n_clusters)
@@ -78,6 +80,10 @@ def find_consensus(
 def _most_agreed(space: Array, partitions: Array) -> Array:
     tree = build_tree(space)
     return tree.cut(best_count(score_counts(tree, partitions)))
+
+
+def _are_relatives(cells: GeneCells, left: Array, right: Array, rng: np.random.Generator) -> bool:
+    return both_have_markers(cells, left, right) and is_beyond_noise(cells, left, right, rng)
 
 
 def _split_again(

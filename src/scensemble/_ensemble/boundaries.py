@@ -1,15 +1,22 @@
-"""Joins neighbouring clusters until every boundary has evidence."""
+"""Moves from a cut of the tree to the boundaries that have evidence."""
 
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 
 from .._numeric.groups import group_means
-from .._numeric.trees import by_first_appearance
+from .._numeric.neighbors import nearest
+from .._numeric.trees import apply_splits, by_first_appearance, link_points, real_splits
 from .._runtime import parallel_map
 from .._types import Array
+from .tree import fewest_cells
 
 Test = Callable[[Array, Array, np.random.Generator], bool]
+
+# The share of members that must part two groups for the split to be tested.
+_LEAST_DISSENT = 0.4
+_FEWEST_CELLS_A_SIDE = 5
 
 
 def merge_unproven(labels: Array, space: Array, are_two: Test, rng: np.random.Generator) -> Array:
@@ -41,3 +48,27 @@ def merge_unproven(labels: Array, space: Array, are_two: Test, rng: np.random.Ge
                 labels[right] = labels[left[0]]
         labels = by_first_appearance(labels)
     return labels
+
+
+def split_proven(labels: Array, space: Array, are_two: Test, rng: np.random.Generator) -> Array:
+    """Follow the tree down each cluster, while a large minority of members and the test agree.
+
+    Close relatives are often joined by a few cells, so that most members miss their boundary.
+    """
+    min_size = max(_FEWEST_CELLS_A_SIDE, fewest_cells(len(labels)))
+
+    def parts_of(rows: Array, rng: np.random.Generator) -> list[Array]:
+        for split in real_splits(link_points(space[rows], "average"), min_size, 1):
+            if split.height > _LEAST_DISSENT and are_two(rows[split.left], rows[split.right], rng):
+                side = apply_splits(np.zeros(len(rows), int), [split])
+                closer = nearest(space[rows], group_means(space[rows], side), 1)[0][:, 0]
+                side = np.where(side < 0, closer, side)
+                return parts_of(rows[side == 0], rng) + parts_of(rows[side == 1], rng)
+        return [rows]
+
+    groups = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    tasks = zip(groups, rng.spawn(len(groups)), strict=True)
+    labels = labels.copy()
+    for label, rows in enumerate(chain(*parallel_map(lambda task: parts_of(*task), tasks))):
+        labels[rows] = label
+    return by_first_appearance(labels)

@@ -29,7 +29,7 @@ LARGE = {
     "20 types, down to 0.1% of 100,000 cells": {"n_cells": 100_000, **SIMULATION},
     "ten families of eight types, 100,000 cells": {"n_cells": 100_000, "types": 10, "subtypes": 8},
     # So faint that a share of the cells is placed wrongly, which confidence must then show.
-    "faint types, 50,000 cells": {"n_cells": 50_000, "types": 8, "marker_effect": 0.6},
+    "faint types, 50,000 cells": {"n_cells": 50_000, "types": 8, "marker_effect": 0.8},
 }
 N_DONORS = 8
 

@@ -17,6 +17,8 @@ Test = Callable[[Array, Array, np.random.Generator], bool]
 # The share of members that must part two groups for the split to be tested.
 _LEAST_DISSENT = 0.4
 _FEWEST_CELLS_A_SIDE = 5
+# The highest split may only shed a few odd cells, and hide a real one.
+_SPLITS_TRIED = 3
 
 
 def merge_unproven(labels: Array, space: Array, are_two: Test, rng: np.random.Generator) -> Array:
@@ -58,7 +60,7 @@ def split_proven(labels: Array, space: Array, are_two: Test, rng: np.random.Gene
     min_size = max(_FEWEST_CELLS_A_SIDE, fewest_cells(len(labels)))
 
     def parts_of(rows: Array, rng: np.random.Generator) -> list[Array]:
-        for split in real_splits(link_points(space[rows], "average"), min_size, 1):
+        for split in real_splits(link_points(space[rows], "average"), min_size, _SPLITS_TRIED):
             if split.height > _LEAST_DISSENT and are_two(rows[split.left], rows[split.right], rng):
                 side = apply_splits(np.zeros(len(rows), int), [split])
                 closer = nearest(space[rows], group_means(space[rows], side), 1)[0][:, 0]

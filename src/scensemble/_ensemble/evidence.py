@@ -17,12 +17,14 @@ _N_AXES = 6
 # The share of a split's variance that both halves of the genes must find.
 _LEAST_SHARED = 0.1
 # The density between two groups, relative to the lower peak, that still counts as a gap.
-_DEEPEST_BRIDGE = 0.25
+_BRIDGE_OF_A_GAP = 0.25
+# Markers are evidence of their own, so with them a dip is enough.
+_BRIDGE_OF_A_DIP = 0.4
 # A marker is detected in a share of its group that is higher by this much, beyond chance among
 # all the genes.
 _MARKER_LEAD = 0.4
 _MARKER_Z_SCORE = 4.5
-_FEWEST_MARKERS = 3
+_FEWEST_MARKERS = 2
 
 
 def is_beyond_noise(cells: Cells, left: Array, right: Array, rng: np.random.Generator) -> bool:
@@ -36,27 +38,48 @@ def is_beyond_noise(cells: Cells, left: Array, right: Array, rng: np.random.Gene
     return _halves_agree(cells.subset(np.concatenate(sides)), is_left)
 
 
-def has_gap(points: Array, left: Array, right: Array) -> bool:
-    """Whether the cells thin out between the groups, along the line that joins them."""
+def are_relatives(cells: Cells, left: Array, right: Array, rng: np.random.Generator) -> bool:
+    """Whether the groups are two types, even if cells lie between them."""
+    return _both_have_markers(cells, left, right) and is_beyond_noise(cells, left, right, rng)
+
+
+def are_apart(
+    cells: Cells, points: Array, left: Array, right: Array, rng: np.random.Generator
+) -> bool:
+    """Real types all have some inner structure, so significance alone would split without end."""
+    bridge = _bridge(points, left, right)
+    if bridge < _BRIDGE_OF_A_GAP:
+        return is_beyond_noise(cells, left, right, rng)
+    return bridge < _BRIDGE_OF_A_DIP and are_relatives(cells, left, right, rng)
+
+
+def _has_gap(points: Array, left: Array, right: Array) -> bool:
+    return _bridge(points, left, right) < _BRIDGE_OF_A_GAP
+
+
+def _bridge(points: Array, left: Array, right: Array) -> float:
+    """The lowest density of cells on the line between the groups, over that of the lower peak."""
     # Few cells in many dimensions can always be pulled apart.
     n_dimensions = int(np.clip((len(left) + len(right)) // 15, 2, 10))
     scores = pca(points[np.concatenate([left, right])], n_dimensions).scores
     position = scores @ (scores[: len(left)].mean(axis=0) - scores[len(left) :].mean(axis=0))
     ends = np.median(position[: len(left)]), np.median(position[len(left) :])
     if not ends[0] > ends[1]:
-        return False
+        return 1.0
     offsets = (np.linspace(*ends, 21)[:, None] - position) / ((ends[0] - ends[1]) / 8)
     density = np.exp(-0.5 * offsets**2).sum(axis=1)
     peak = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
     # Two more cells in the valley keep a chance gap among a few cells from counting.
-    return bool((density + 2 < _DEEPEST_BRIDGE * peak).any())
+    return float(((density + 2) / (peak + 1e-20)).min())
 
 
-def both_have_markers(cells: GeneCells, left: Array, right: Array) -> bool:
+def _both_have_markers(cells: Cells, left: Array, right: Array) -> bool:
     """Whether each group has genes that are on in it, and off in the other.
 
     Depth, damage and the cell cycle switch genes on in one group only.
     """
+    if isinstance(cells, EmbeddedCells):
+        return False
     sizes = np.array([len(left), len(right)])
     matrix = cells.matrix[np.concatenate([left, right])]
     # Scaling moves a gene's zeros to its lowest value.
@@ -90,7 +113,7 @@ def _halves_agree(cells: GeneCells, is_left: Array) -> bool:
     if _split_is_shared(values, is_left, nuisance):
         return True
     if cells.is_scaled:
-        return has_gap(np.hstack(values), np.flatnonzero(is_left), np.flatnonzero(1 - is_left))
+        return _has_gap(np.hstack(values), np.flatnonzero(is_left), np.flatnonzero(1 - is_left))
     # Where types differ in depth, removing depth removes them too. Pearson residuals are noisier
     # than logs, but have the same mean at every depth.
     residuals = [_pearson_residuals(cells.matrix[:, half].toarray()) for half in halves]
@@ -128,7 +151,7 @@ def _pearson_residuals(counts: Array) -> Array:
 
 def _is_stretched(points: Array, left: Array, right: Array) -> bool:
     """For embeddings, whose axes are independent: whether the cloud is long along the split."""
-    if has_gap(points, left, right):
+    if _has_gap(points, left, right):
         return True
     both = points[np.concatenate([left, right])]
     axis = unit_rows((points[left].mean(axis=0) - points[right].mean(axis=0))[None])[0]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._ensemble.boundaries import merge_unproven, split_proven
 from .._ensemble.count import best_count, score_counts
-from .._ensemble.evidence import both_have_markers, has_gap, is_beyond_noise
+from .._ensemble.evidence import are_apart, are_relatives, is_beyond_noise
 from .._ensemble.members import Ensemble, run_ensemble
 from .._ensemble.tree import Tree, build_tree, consensus_space
 from .._ensemble.wmetac import wmetac
@@ -16,7 +16,7 @@ from .._numeric.trees import by_first_appearance
 from .._recipe import Recipe
 from .._runtime import parallel_map
 from .._types import Array
-from .._views.cells import Cells, GeneCells
+from .._views.cells import Cells
 
 _FEWEST_CELLS_TO_SPLIT = 20
 _MOST_LEVELS = 3
@@ -68,8 +68,7 @@ def find_consensus(
     found = families
     if recipe.split and cells is not None:
         families = merge_unproven(families, space, partial(is_beyond_noise, cells), rng)
-        if isinstance(cells, GeneCells):
-            families = split_proven(families, space, partial(_are_relatives, cells), rng)
+        families = split_proven(families, space, partial(are_relatives, cells), rng)
         found, partitions = _split_again(cells, families, ensemble.partitions, recipe, rng)
         ensemble = replace(ensemble, partitions=partitions)
     tree = build_tree(space, found, n_clusters)
@@ -80,10 +79,6 @@ def find_consensus(
 def _most_agreed(space: Array, partitions: Array) -> Array:
     tree = build_tree(space)
     return tree.cut(best_count(score_counts(tree, partitions)))
-
-
-def _are_relatives(cells: GeneCells, left: Array, right: Array, rng: np.random.Generator) -> bool:
-    return both_have_markers(cells, left, right) and is_beyond_noise(cells, left, right, rng)
 
 
 def _split_again(
@@ -124,19 +119,12 @@ def _split_again(
 
 
 def _parts(cells: Cells, recipe: Recipe, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The parts with gaps between them, and the part in which each member would put each cell.
-
-    Real types all have some inner structure, so significance alone would split without end.
-    """
+    """The parts with gaps between them, and the part in which each member would put each cell."""
     ensemble = run_ensemble(cells, recipe, None, rng)
     space = consensus_space(ensemble.partitions, ensemble.points)
-
-    def are_two(left: Array, right: Array, rng: np.random.Generator) -> bool:
-        return has_gap(ensemble.points, left, right) and is_beyond_noise(cells, left, right, rng)
-
     # Testing starts from the finest member, which spares a tree over the cells.
     finest = ensemble.partitions[:, ensemble.partitions.max(axis=0).argmax()]
-    parts = merge_unproven(finest, space, are_two, rng)
+    parts = merge_unproven(finest, space, partial(are_apart, cells, ensemble.points), rng)
     opinions = []
     for column in ensemble.partitions.T:
         table = np.zeros((column.max() + 1, parts.max() + 1), int)

@@ -15,6 +15,9 @@ _CORRECTED_PCS = 30
 # A technical shift moves all of a batch's types by like amounts. A type that would have to move
 # much further than the rest has no counterpart, and keeps its distance.
 _LONGEST_SHIFT = 2
+# The share of a cell's neighbours from its own batch; a half by chance. Moving a batch that is
+# mixed would only blur the boundaries between its types.
+_MIXED_UP_TO = 0.6
 
 
 def align_batches(points: Array, batches: Array | None) -> Array:
@@ -46,6 +49,8 @@ def shifts_onto(points: Array, reference: Array) -> Array:
     """For each point of one batch, the step that brings it onto the reference."""
     directions = unit_rows(reference)
     shifts = np.zeros_like(points)
+    if _is_mixed(unit_rows(points), directions):
+        return shifts
     # Mutual neighbours lie on the facing sides of two clouds, so one round falls short.
     for _ in range(_N_ROUNDS):
         moved = unit_rows(points + shifts)
@@ -78,6 +83,14 @@ def follow_shifts(
         points[rows] += _mean_of_rows(guide_shifts[own], nearby)
 
     parallel_map(follow, np.unique(guide_batches))
+
+
+def _is_mixed(points: Array, reference: Array) -> bool:
+    """Whether the batch already lies among the reference, judged on equal numbers of each."""
+    n = min(len(points), len(reference))
+    both = np.vstack([side[np.arange(n) * len(side) // n] for side in (points, reference)])
+    neighbors = nearest(both[:n], both, min(_N_PARTNERS, n + 1))[0][:, 1:]
+    return bool((neighbors < n).mean() < _MIXED_UP_TO)
 
 
 def _mutual_neighbors(points: Array, reference: Array) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """Builds the views that a recipe asks for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -38,8 +38,12 @@ def build_views(
             for name, points in cells.embeddings.items()
         }, choices
 
-    # Scaled values take no transform.
-    names = recipe.transforms[:1] if cells.is_scaled else recipe.transforms
+    names = recipe.transforms
+    if cells.is_scaled and len(names) > 1:
+        # Scaled values take no transform, so their views differ in the number of genes instead.
+        # Scaling also lifts noisy genes, which a shorter list leaves out.
+        fewer = tuple(max(n // 4, 1) if n >= 1 else n / 4 for n in recipe.n_genes)
+        names, recipe = names[:1], replace(recipe, n_genes=recipe.n_genes + fewer)
     tasks = zip(names, rng.spawn(len(names)), strict=True)
     pools = parallel_map(lambda task: _gene_pool(cells, recipe, n_clusters, *task), tasks)
     named_pools = dict(zip(["as_given"] if cells.is_scaled else names, pools, strict=True))

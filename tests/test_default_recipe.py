@@ -115,3 +115,18 @@ def test_typicality_is_the_piece_over_the_largest_piece():
     profiles = leaf_profiles(cluster, 1, partitions, widths).toarray()
     found = typicality(partitions, widths, np.ones(2, bool), profiles, cluster)
     np.testing.assert_allclose(found, [1, 1, 1, 1, (1 + 1 / 4) / 2])
+
+
+@pytest.mark.parametrize("tool", [scefsc, grace], ids=["scefsc", "grace"])
+@pytest.mark.parametrize("types", [(1, 1, 1, 1), (5, 1, 1, 1)], ids=["small", "largest"])
+def test_a_sorted_sample_stays_its_own_type(tool, types, caplog):
+    adata = simulate(600, 1000, types=types)
+    adata.obs["sample"] = adata.obs["cell_type"] == "type_0"
+    assert agreement(tool(adata, batch_key="sample"), adata.obs["cell_type"]) > 0.98
+    assert "sorted sample" in caplog.text
+
+
+def test_a_sorted_sample_of_a_shared_type_is_corrected():
+    adata = simulate(1200, 1000, types=4, n_batches=2, batch_effect=0.4)
+    adata = adata[(adata.obs["batch"] == "batch_0") | (adata.obs["cell_type"] == "type_0")].copy()
+    assert agreement(scefsc(adata, batch_key="batch"), adata.obs["cell_type"]) > 0.98

@@ -107,3 +107,21 @@ def test_a_restriction_may_find_no_split(method, clustered):
 def test_a_restriction_may_name_every_group(clustered):
     labels = scefsc(clustered, restrict_to=("scefsc", [0, 1, 2]), key_added="scefsc")
     assert set(labels) == {"0-1-2,0", "0-1-2,1", "0-1-2,2"}
+
+
+def test_names_given_in_obs_are_followed(clustered, counts):
+    stability = se.tl.summary(clustered)["stability"].to_numpy()
+    clustered.obs["scefsc"] = clustered.obs["scefsc"].cat.rename_categories(["1", "0", "B"])
+    np.testing.assert_array_equal(se.tl.summary(clustered)["stability"], stability)
+    se.tl.relabel(clustered, {"0": "T"})
+    expected = clustered.obs["scefsc"].astype(str).replace("0", "T")
+    assert (clustered.obs["scefsc_named"] == expected).all()
+    se.tl.transfer(counts, clustered)
+    assert (counts.obs["scefsc"].astype(str) == clustered.obs["scefsc"].astype(str)).all()
+
+
+def test_labels_given_to_single_cells_are_not_lost(clustered):
+    clustered.obs.loc[clustered.obs.index[clustered.obs["scefsc"] == "0"][0], "scefsc"] = "1"
+    with pytest.raises(ValueError, match="Single cells"):
+        se.tl.relabel(clustered, {"0": "T"}, key_added="scefsc")
+    se.tl.cut(clustered, 2)

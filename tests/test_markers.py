@@ -179,3 +179,11 @@ def test_wrong_arguments_are_named(counts, arguments, message):
     counts.obs["one"], counts.obs["measured"] = "a", np.linspace(0, 1, counts.n_obs)
     with pytest.raises((KeyError, ValueError), match=message):
         se.tl.markers(counts, **{"groupby": "cell_type", **arguments})
+
+
+def test_the_matrix_that_was_clustered_is_read_by_default(counts):
+    counts.layers["counts"] = counts.X
+    counts.X = counts.X.toarray() - counts.X.toarray().mean(axis=0)
+    se.tl.scefsc(counts, layer="counts")
+    assert se.tl.markers(counts).equals(se.tl.markers(counts, layer="counts"))
+    assert se.tl.summary(counts).equals(se.tl.summary(counts, layer="counts"))

@@ -177,3 +177,10 @@ def test_the_loss_is_that_of_the_record(adata):
 def test_importing_the_package_loads_no_plotting():
     code = "import sys, scensemble.pl; print({'matplotlib.pyplot', 'scanpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_map_of_a_restriction_shows_the_chosen_cells(clustered):
+    se.tl.scefsc(clustered, 2, restrict_to=("scefsc", ["1"]))
+    ax = se.pl.embedding(clustered, "scefsc_R", show=False)
+    assert len(ax.collections[0].get_offsets()) == (clustered.obs["scefsc"] == "1").sum()
+    assert {text.get_text() for text in ax.texts} == {"1,0", "1,1"}

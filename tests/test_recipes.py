@@ -109,3 +109,20 @@ def test_a_consensus_of_any_labels_has_the_count_asked_for(seed):
         assert adata.obs["consensus"].nunique() == count
     with pytest.raises(ValueError, match=f"only {n_distinct} kinds"):
         se.tl.consensus(adata, names, n_distinct + 1)
+
+
+def test_grace_reads_what_its_stored_ensemble_read(counts):
+    counts.obsm["embedding"] = np.log1p(counts.X.toarray())
+    counts.obs["donor"] = np.arange(counts.n_obs) % 2
+    counts.X = None
+    se.tl.scefsc(counts, use_rep="embedding", batch_key="donor")
+    se.tl.grace(counts, ensemble="scefsc", **SHORT_TRAINING)
+    params = counts.uns["grace"]["params"]
+    assert (params["input_rep"], params["batch_key"]) == (["embedding"], ["donor"])
+    with pytest.raises(ValueError, match="none is run"):
+        se.tl.grace(counts, ensemble="scefsc", clusterers=["sc3"])
+
+
+def test_a_misspelt_option_of_the_gene_draws_is_named(counts):
+    with pytest.raises(ValueError, match="n_draws"):
+        se.tl.grace(counts, preset="paper", options={"gene_draws": {"n_draw": 3}})

@@ -97,3 +97,15 @@ def test_one_cluster_gets_a_page_and_a_file_is_replaced_only_if_asked(adata, tmp
     se.report(one, path, overwrite=True)
     assert "There are no markers" in Page(path).text
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_paragraph_tells_of_a_restriction_a_subset_and_a_stored_ensemble(clustered):
+    se.tl.scefsc(clustered, 2, restrict_to=("scefsc", ["0"]))
+    paragraph = describe_method(clustered.uns["scefsc_R"], "scefsc_R", None, 90).paragraph
+    assert (
+        "clustered again: 0." in paragraph and "2 clusters within those groups, and 4" in paragraph
+    )
+    assert "90 of the 150 cells" in paragraph
+    se.tl.grace(clustered, ensemble="scefsc", n_steps=5)
+    method = describe_method(clustered.uns["grace"], "grace", None, 150, "scefsc")
+    assert len(method.references) == 2 and "150 cells" not in method.paragraph

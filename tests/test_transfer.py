@@ -110,3 +110,33 @@ def test_a_consensus_has_nothing_to_transfer(new, reference):
     se.tl.consensus(reference, ["scefsc"])
     with pytest.raises(ValueError, match="cannot place new cells"):
         se.tl.transfer(new, reference, key="consensus")
+
+
+def test_a_column_of_the_new_cells_is_not_overwritten(new, reference):
+    se.tl.relabel(reference, {}, key_added="cell_type")
+    before = new.obs["cell_type"].copy()
+    se.tl.transfer(new, reference, key="cell_type")
+    assert new.obs["cell_type"].equals(before) and "cell_type_transfer" in new.obs
+
+
+def test_a_batch_of_an_unknown_type_is_doubted_although_it_is_moved(_study, reference):
+    unknown = _study[1][_study[1].obs["cell_type"] == "type_3"].copy()
+    se.tl.transfer(unknown, reference, batch_key="cell_type")
+    assert unknown.obs["scefsc_confidence"].median() < 0.5
+
+
+def test_a_restricted_result_labels_the_kept_groups_too():
+    cells = simulate(900, 600, types=3, subtypes=2, subtype_marker_share=0.05)
+    reference, new = cells[:600].copy(), cells[600:].copy()
+    scefsc(reference, 3)
+    scefsc(reference, restrict_to=("scefsc", ["0"]), key_added="fine")
+    se.tl.relabel(reference, {"1": "B"}, key="fine", key_added="named")
+    expected = reference.obs.groupby("cell_type", observed=True)["named"].agg(lambda c: c.mode()[0])
+    se.tl.transfer(new, reference, key="named")
+    assert expected.nunique() == 4 and new.obs["named_confidence"].median() > 0.7
+    assert (
+        new.obs["named"].to_numpy(str) == expected[new.obs["cell_type"]].to_numpy(str)
+    ).mean() > 0.95
+    scefsc(reference, 1)
+    with pytest.raises(ValueError, match="or has changed"):
+        se.tl.transfer(new, reference, key="named")

@@ -52,10 +52,7 @@ def test_one_hot_leaves_room_for_unseen_clusters():
 def test_adjusted_rand_matches_scikit_learn(n_clusters):
     a, b = random_partitions(200, 2, n_clusters).T
     b[:120] = a[:120]
-    weights = np.arange(200) % 3 + 1
     assert adjusted_rand(a, b) == pytest.approx(adjusted_rand_score(a, b))
-    expected = adjusted_rand_score(a.repeat(weights), b.repeat(weights))
-    assert adjusted_rand(a, b, weights) == pytest.approx(expected)
 
 
 def test_pruning_drops_the_flattest_rows_of_agreement():

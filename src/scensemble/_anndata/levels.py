@@ -1,6 +1,6 @@
 """One level of a stored tree: its names, membership, confidence and stability."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,24 @@ def stored_level(record: Mapping[str, Any]) -> Level:
 def kept_labels(record: Mapping[str, Any]) -> list[str]:
     """The labels outside a restriction. Their leaves come last."""
     return [str(name) for name in record.get("restriction", {}).get("kept", [])]
+
+
+def is_kept(record: Mapping[str, Any], leaf: Array) -> Array:
+    """Whether each of these leaves lies outside a restriction."""
+    return leaf >= len(record["leaf_cluster"]) - len(kept_labels(record))
+
+
+def commonest_partitions(record: Mapping[str, Any]) -> Array:
+    """Leaves by members: the label that each member gave to most cells of the leaf."""
+    ends = np.cumsum(record["members"]["n_clusters"].to_numpy() + 1)
+    tables = np.split(record["leaf_profiles"].toarray(), ends[:-1], axis=1)
+    return np.column_stack([table.argmax(axis=1) for table in tables])
+
+
+def with_names(level: Level, names: Sequence[str]) -> Level:
+    """A new name for each cluster. Those with the same name are merged."""
+    distinct = list(dict.fromkeys(names))
+    return Level(distinct, np.array([distinct.index(name) for name in names])[level.of_leaf])
 
 
 def leaf_sizes(record: Mapping[str, Any]) -> Array:

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .._runtime import uninterrupted
 from .._types import Array
-from .levels import CellSlots, Level, describe_clusters
+from .levels import CellSlots, Level, describe_clusters, stored_level, with_names
 from .read import check_size, in_memory, obs_column
 
 FORMAT_VERSION = 1
@@ -22,11 +22,55 @@ _RESERVED_NAMES = ("", ".", "..", "_index")
 
 
 def stored_record(adata: AnnData, key: str) -> Mapping[str, Any]:
+    """The record, in step with clusters that the user renamed or merged in `.obs`."""
+    record = _checked_record(adata, key)
+    return _following_obs(adata, key, record) or record
+
+
+def shown_record(adata: AnnData, key: str) -> Mapping[str, Any]:
+    """Like `stored_record`, for steps that would lose the labels given to single cells."""
+    record = _checked_record(adata, key)
+    if shown := _following_obs(adata, key, record):
+        return shown
+    stored_cells(adata, record)
+    raise ValueError(
+        f"Single cells were given other labels in .obs[{key!r}], which its tree cannot follow. "
+        "Make such changes in a copy of the column; tl.cut can write the result's own labels again."
+    )
+
+
+def _following_obs(adata: AnnData, key: str, record: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """None where the labels in `.obs` split a cluster."""
+    leaf_key = f"{record['source']}_leaf"
+    if not {key, leaf_key} <= set(adata.obs.columns):
+        return record
+    level, labels = stored_level(record), obs_column(adata, key, "key").astype("category")
+    leaf = obs_column(adata, leaf_key, "key").fillna(-1).to_numpy(int)
+    codes = labels.cat.codes.to_numpy()
+    if not ((leaf >= 0) & (leaf < len(level.of_leaf))).all():
+        return None
+    clusters, codes = level.of_leaf[leaf[codes >= 0]], codes[codes >= 0]
+    code_of = np.full(len(level.names), -1)
+    code_of[clusters] = codes
+    if (code_of[clusters] != codes).any():
+        return None
+    shown = [str(name) for name in labels.cat.categories]
+    used = {shown[code] for code in code_of if code >= 0}
+    # A cluster that a subset lacks keeps its name, unless the user gave that name to another.
+    absent = [f"{name} (absent)" if name in used else name for name in level.names]
+    names = [name if code < 0 else shown[code] for name, code in zip(absent, code_of, strict=True)]
+    if names == level.names:
+        return record
+    return {**record, **describe_clusters(record, with_names(level, names))}
+
+
+def _checked_record(adata: AnnData, key: str) -> Mapping[str, Any]:
     record = adata.uns.get(key)
     if not is_record(record):
         others = [name for name, entry in adata.uns.items() if is_record(entry)]
         cause = (
-            f".obs[{key!r}] is there, but its record in .uns is not; anndata.concat drops it."
+            f".obs[{key!r}] is there, but its record in .uns is not. Labels from "
+            "tl.transfer or another tool have none, and anndata.concat drops it."
             if key in adata.obs.columns
             else "Run tl.scefsc or tl.grace first."
         )

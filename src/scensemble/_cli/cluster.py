@@ -44,7 +44,7 @@ def run_cluster(arguments: Namespace) -> None:
         genes = gene_table(adata, settings.get("use_raw", False))
         settings["mask_var"] = genes_not_listed(arguments.exclude_genes, genes)
 
-    logger.info("Clustering %s cells with %s genes.", f"{adata.n_obs:,}", f"{adata.n_vars:,}")
+    logger.info("The input has %s cells and %s genes.", f"{adata.n_obs:,}", f"{adata.n_vars:,}")
     getattr(tl, arguments.method)(adata, **settings, n_jobs=arguments.threads)
     for name, count in cuts.items():
         tl.cut(adata, count, key=key, key_added=name, n_jobs=arguments.threads)
@@ -57,7 +57,7 @@ def run_cluster(arguments: Namespace) -> None:
             writers[name](drafts.enter_context(whole_file(path)))
         check_destinations(by_option, [], arguments.force)
     n_clusters = adata.obs[key].nunique()
-    logger.info("Done: %d clusters in %.0f s.", n_clusters, time.monotonic() - started)
+    logger.info("Done: %d clusters in all, in %.0f s.", n_clusters, time.monotonic() - started)
 
 
 def _check_before_clustering(adata: AnnData, arguments: Namespace, keys: list[str]) -> None:

@@ -40,7 +40,7 @@ def is_beyond_noise(cells: Cells, left: Array, right: Array, rng: np.random.Gene
 
 def are_relatives(cells: Cells, left: Array, right: Array, rng: np.random.Generator) -> bool:
     """Whether the groups are two types, even if cells lie between them."""
-    return _both_have_markers(cells, left, right) and is_beyond_noise(cells, left, right, rng)
+    return both_have_markers(cells, left, right) and is_beyond_noise(cells, left, right, rng)
 
 
 def are_apart(
@@ -73,7 +73,7 @@ def _bridge(points: Array, left: Array, right: Array) -> float:
     return float(((density + 2) / (peak + 1e-20)).min())
 
 
-def _both_have_markers(cells: Cells, left: Array, right: Array) -> bool:
+def both_have_markers(cells: Cells, left: Array, right: Array) -> bool:
     """Whether each group has genes that are on in it, and off in the other.
 
     Depth, damage and the cell cycle switch genes on in one group only.

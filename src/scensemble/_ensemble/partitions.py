@@ -26,14 +26,14 @@ def one_hot(partitions: Array, widths: Array | Sequence[int] | None = None) -> s
     )
 
 
-def adjusted_rand(a: Array, b: Array, weights: Array | None = None) -> float:
-    """The adjusted Rand index of two labellings. A row of weight w stands for w cells."""
+def adjusted_rand(a: Array, b: Array) -> float:
+    """The adjusted Rand index of two labellings."""
     a, b = np.asarray(a, dtype=np.int64), np.asarray(b, dtype=np.int64)
     joint = a * (b.max(initial=0) + 1) + b
     if joint.max(initial=0) > _DENSE_TABLE_UP_TO:
         joint = np.unique(joint, return_inverse=True)[1]
-    in_both, in_a, in_b = (_pairs(np.bincount(labels, weights)) for labels in (joint, a, b))
-    in_all = _pairs(np.array([len(a) if weights is None else weights.sum(dtype=np.float64)]))
+    in_both, in_a, in_b = (_pairs(np.bincount(labels)) for labels in (joint, a, b))
+    in_all = len(a) * (len(a) - 1) / 2
     expected = in_a * in_b / in_all if in_all else 0.0
     room = (in_a + in_b) / 2 - expected
     # There is no room only if both are one cluster, or both all singletons.

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._ensemble.count import score_counts
 from .._ensemble.members import Ensemble, run_ensemble
+from .._ensemble.membership import leaf_profiles, membership, widths_of
 from .._ensemble.tree import build_tree, consensus_space
 from .._grace.autoencoder import encode, train
 from .._grace.elbow import elbow
@@ -23,8 +24,11 @@ from .._views.build import GeneChoices
 from .fit import Fit, fit_cells
 from .inputs import Input
 from .labelings import vote_points
-from .pipeline import Roster, attach_graph, choose_cells, label_cells, place_cells
+from .pipeline import Roster, attach_graph, choose_cells, label_cells, place_cells, take_sketch
 from .result import Result
+
+# A cell may move to a cluster in which it has this much of its present membership.
+_LEAST_RIVAL = 0.5
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def run_grace(
     stored: StoredEnsemble | None = None,
 ) -> Result:
     roster = choose_cells(data, mask, recipe, n_clusters, rng)
-    cells = data.take(roster.sketch)
+    cells = take_sketch(data, roster)
     if stored is not None:
         fit = _stored_fit(stored, roster.sketch, n_clusters)
     elif recipe.count == "ensemble":
@@ -150,13 +154,10 @@ def _fit_of(ensemble: Ensemble, labels: Array, n_clusters: int | None) -> Fit:
 def _cluster_codes(
     codes: Array, fit: Fit, recipe: GraceRecipe, n_clusters: int | None, rng: np.random.Generator
 ) -> Fit:
-    """k-means on the embedding, from the ensemble's clusters or at the elbow."""
+    """Clusters of the embedding: the ensemble's, adjusted, or those of k-means at the elbow."""
     counts = None
     if recipe.count == "ensemble":
-        # The decoder scores inner products, so a code's direction says where the cell belongs.
-        directions = unit_rows(codes)
-        start = group_means(directions, fit.tree.cut(fit.n_clusters))
-        labels = kmeans(directions, len(start), rng, init=start, max_iter=1)
+        labels = _settle_doubts(codes, fit.tree.cut(fit.n_clusters), fit.ensemble.voting)
     else:
         if n_clusters is None:
             n_clusters, candidates, scores = elbow(
@@ -170,6 +171,21 @@ def _cluster_codes(
         labels = kmeans(codes, n_clusters, rng, n_starts=recipe.n_starts)
     final = _fit_of(fit.ensemble, by_first_appearance(labels), n_clusters)
     return final if counts is None else replace(final, counts=counts)
+
+
+def _settle_doubts(codes: Array, labels: Array, partitions: Array) -> Array:
+    """One k-means step, among the clusters in which the members see each cell.
+
+    Left free, the centre of a small cluster would draw in much of a large neighbour.
+    """
+    widths = widths_of(partitions)
+    profiles = leaf_profiles(labels, labels.max() + 1, partitions, widths).toarray()
+    shares = membership(partitions, widths, np.ones(partitions.shape[1], bool), profiles)
+    is_open = shares >= _LEAST_RIVAL * shares[np.arange(len(labels)), labels][:, None]
+    # The decoder scores inner products, so a code's direction says where the cell belongs.
+    directions = unit_rows(codes)
+    likeness = directions @ unit_rows(group_means(directions, labels)).T
+    return np.where(is_open, likeness, -np.inf).argmax(axis=1)
 
 
 def _graph_of_all(

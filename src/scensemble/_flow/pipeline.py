@@ -1,6 +1,6 @@
 """From all the cells to a sketch, and from the sketch's tree back to all the cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from .fit import Fit, fit_cells
 from .graph import neighbor_graph
 from .inputs import EmbeddingInput, Input, sketch_rows
 from .result import Result
+from .sorted_batches import without_sorted_batches
 
 MIN_CELLS = 5
 
@@ -59,7 +60,7 @@ def run_scefsc(
     data: Input, mask: Array, recipe: Recipe, n_clusters: int | None, rng: np.random.Generator
 ) -> Result:
     roster = choose_cells(data, mask, recipe, n_clusters, rng)
-    cells = data.take(roster.sketch)
+    cells = take_sketch(data, roster)
     fit = fit_cells(cells, recipe, n_clusters, rng)
     placement = place_cells(data, roster, cells, fit)
     result, _ = label_cells(data, roster, fit, placement, rng)
@@ -88,6 +89,15 @@ def choose_cells(
     size = max(recipe.sketch_size, 2 * (n_clusters or 0))
     sketch = sketch_rows(data, np.sort(chosen[first]), size, rng)
     return Roster(np.flatnonzero(fingerprints), chosen, chosen[first][identity], sketch)
+
+
+def take_sketch(data: Input, roster: Roster) -> Cells:
+    """Also settles, in `data`, which batches are corrected."""
+    cells = data.take(roster.sketch)
+    if data.batches is None:
+        return cells
+    data.batches = without_sorted_batches(data.batches, cells)
+    return replace(cells, batches=data.batches[roster.sketch])
 
 
 def check_count_fits(n_clusters: int | None, n_distinct: int) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._numeric.neighbors import unit_rows
 from .._types import Array
-from .._views.batches import follow_shifts, shifts_onto
+from .._views.batches import follow_shifts, narrow_batches, shifts_onto
 from .extension import Sketch, extend
 from .pipeline import fallback_leaf
 
@@ -15,7 +15,9 @@ _HALF_FAMILIAR = 0.5
 
 def align_to_sketch(
     points: Array, batches: Array | None, filled: Array, sketch: Sketch, by_angle: bool
-) -> Array:
+) -> tuple[Array, Array]:
+    """The moved points, and the cells of batches that may have been moved onto another type."""
+    points, is_doubtful = points.copy(), np.zeros(len(points), bool)
     batches = np.zeros(len(points), int) if batches is None else batches
     centre, rng = sketch.points.mean(axis=0), np.random.default_rng(0)
     guides = [
@@ -23,11 +25,15 @@ def align_to_sketch(
         for name in np.unique(batches[filled])
     ]
     if not guides:
-        return points
+        return points, is_doubtful
+    for rows in guides:
+        sides = np.repeat([0, 1], [len(sketch.points), len(rows)])
+        if len(narrow_batches(np.vstack([sketch.points, points[rows]]), sides)[0]):
+            is_doubtful |= batches == batches[rows[0]]
     shifts = [shifts_onto(points[rows] - centre, sketch.points - centre) for rows in guides]
     rows = np.concatenate(guides)
     follow_shifts(points, batches, points[rows], batches[rows], np.vstack(shifts))
-    return unit_rows(points) if by_angle else points
+    return unit_rows(points) if by_angle else points, is_doubtful
 
 
 def label_new_cells(

@@ -10,8 +10,6 @@ from scipy import sparse
 
 from .._types import Array
 
-FLAVORS = ("igraph", "leidenalg")
-
 _generator_lock = threading.Lock()
 
 

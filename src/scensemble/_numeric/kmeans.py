@@ -12,8 +12,7 @@ def kmeans(
     rng: np.random.Generator,
     *,
     n_starts: int = 1,
-    init: str | Array = "k-means++",
-    max_iter: int = 300,
+    init: str = "k-means++",
 ) -> Array:
     """Label the points; with fewer clusters than asked where there are fewer distinct points."""
     from sklearn.cluster import KMeans
@@ -23,12 +22,6 @@ def kmeans(
     distinct, identity = np.unique(fingerprint, return_inverse=True)
     if len(distinct) <= n_clusters:
         return identity
-    model = KMeans(
-        n_clusters,
-        init=init,
-        n_init=n_starts,
-        max_iter=max_iter,
-        random_state=int(rng.integers(2**31)),
-    )
+    model = KMeans(n_clusters, init=init, n_init=n_starts, random_state=int(rng.integers(2**31)))
     with single_openmp_thread():
         return model.fit(points).labels_

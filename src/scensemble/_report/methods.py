@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._anndata.levels import kept_labels, level_of_count
+from .._anndata.levels import kept_labels, leaf_sizes, level_of_count
 
 _SCEFSC = (
     "Bian C, Wang X, Su Y, Wang Y, Wong K-C, Li X (2022). scEFSC: Accurate single-cell RNA-seq "
@@ -39,7 +39,11 @@ class Method(NamedTuple):
 
 
 def describe_method(
-    record: Mapping[str, Any], key: str, markers: pd.DataFrame | None, n_cells: int
+    record: Mapping[str, Any],
+    key: str,
+    markers: pd.DataFrame | None,
+    n_cells: int,
+    ensemble_tool: str | None = None,
 ) -> Method:
     params, members = record["params"], record["members"]
     software = f"scensemble {record['versions'].get('scensemble', '')}".strip()
@@ -52,6 +56,11 @@ def describe_method(
         else:
             recipe = f"an ensemble method adapted from {paper}"
         sentences = [f"Cells were clustered with {software}, using {recipe}.", *_input(record)]
+        if "ensemble" in params:
+            sentences.append(f"Its ensemble was that of an earlier run, {params['ensemble']!r}.")
+            if ensemble_tool == "scefsc":
+                sentences.append(f"That run was based on {_PAPERS['scefsc'][0]}.")
+                references.append(_SCEFSC)
     else:
         sentences = [f"Existing clusterings of the cells were combined with {software}."]
 
@@ -67,11 +76,16 @@ def describe_method(
     names = list(record["stability"].index)
     n_clusters = max(1, len(names) - len(kept_labels(record)))
     clusters = f"{n_clusters} cluster{'s' * (n_clusters != 1)}"
+    if kept_labels(record):
+        clusters += f" within those groups, and {len(names)} in all"
     if record["source"] != key or names != level_of_count(record, n_clusters).names:
         sentences.append(f"Its result was then cut or relabelled by the analyst, into {clusters}.")
     else:
         how = "set by the analyst" if "n_clusters" in params else "chosen by the method"
         sentences.append(f"The result has {clusters}; the number was {how}.")
+    n_clustered = int(leaf_sizes(record).sum() + record["n_empty_cells"])
+    if n_cells != n_clustered:
+        sentences.append(f"This report shows {n_cells:,} of the {n_clustered:,} cells of that run.")
     if markers is not None:
         references.append(_SCANPY)
         method, n_tested = markers.attrs.get("method"), markers.attrs.get("n_tested_cells", n_cells)
@@ -108,7 +122,8 @@ def _input(record: Mapping[str, Any]) -> list[str]:
     if "batch_key" in params:
         sentences.append(f"Batches ({_listed(params['batch_key'])}) were taken into account.")
     if "restriction" in record:
-        sentences.append("Only some earlier clusters were clustered again; the rest were kept.")
+        chosen, column = (_listed(record["restriction"][name]) for name in ("chosen", "column"))
+        sentences.append(f"Only these groups of {column!r} were clustered again: {chosen}.")
     return sentences
 
 

@@ -16,6 +16,7 @@ from .._atomic import whole_file
 from .._labels import read_labels
 from ..pl._canvas import cluster_colors
 from ..pl._cells import CellMap, draw_map, map_cells
+from ..tl._group_means import matrix_of_run
 from ..tl._markers import can_have_markers, is_called, top_markers
 from .methods import describe_method, list_settings
 
@@ -87,8 +88,7 @@ def report(
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent}.")
     labels = read_labels(adata, key, "key")
-    if layer is None and not use_raw:
-        layer, use_raw = record["params"].get("layer"), bool(record["params"].get("use_raw"))
+    layer, use_raw = matrix_of_run(adata, key, layer, use_raw)
     reading: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "values": values}
     reading |= {"gene_symbols": gene_symbols, "n_jobs": n_jobs}
     summary = tl.summary(adata, key, covariates=covariates, **reading)
@@ -97,6 +97,7 @@ def report(
     if markers is not None and not set(markers["cluster"].astype(str)) <= set(labels.categories):
         raise ValueError(f"`markers` has clusters that {key!r} does not have.")
 
+    ensemble_tool = adata.uns.get(record["params"].get("ensemble"), {}).get("tool")
     colors = map(to_hex, cluster_colors(adata, key, labels))
     templates = Environment(
         loader=PackageLoader(__package__, "."),
@@ -114,7 +115,7 @@ def report(
         summary=_in_words(summary),
         best=None if markers is None else _best_genes(markers),
         figures=_draw_figures(adata, key, map_cells(adata, key, basis, n_jobs), markers, terms),
-        method=describe_method(record, key, markers, adata.n_obs),
+        method=describe_method(record, key, markers, adata.n_obs, ensemble_tool),
         settings=list_settings(record["params"]),
         versions=record["versions"],
     )

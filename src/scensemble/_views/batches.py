@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._numeric.groups import group_means
 from .._numeric.neighbors import nearest, unit_rows
 from .._numeric.pca import pca
 from .._runtime import parallel_map
@@ -18,6 +19,11 @@ _LONGEST_SHIFT = 2
 # The share of a cell's neighbours from its own batch; a half by chance. Moving a batch that is
 # mixed would only blur the boundaries between its types.
 _MIXED_UP_TO = 0.6
+# One type has about a tenth of a tissue's variance along the tissue's leading axes.
+_NARROW_UP_TO = 0.2
+_LEADING_AXES = 3
+# Fewer cells can all be of one type by chance.
+_FEWEST_CELLS_TO_BE_NARROW = 30
 
 
 def align_batches(points: Array, batches: Array | None) -> Array:
@@ -43,6 +49,16 @@ def align_values(values: Array, batches: Array | None) -> tuple[Array, Array | N
     scores, loadings, _ = pca(values, _CORRECTED_PCS)
     aligned = align_batches(scores, batches)
     return values + (aligned - scores) @ loadings.T, pca(aligned, _CORRECTED_PCS).scores
+
+
+def narrow_batches(points: Array, batches: Array) -> tuple[Array, int]:
+    """The batches that hold one kind of cell, judged against the widest batch; and that batch."""
+    names, codes, sizes = np.unique(batches, return_inverse=True, return_counts=True)
+    scores = pca(points - group_means(points, codes)[codes], _LEADING_AXES).scores
+    squares = np.bincount(codes, (scores**2).sum(axis=1))
+    widest = squares.argmax()
+    is_narrow = squares / sizes < _NARROW_UP_TO * squares[widest] / sizes[widest]
+    return names[is_narrow & (sizes >= _FEWEST_CELLS_TO_BE_NARROW)], int(names[widest])
 
 
 def shifts_onto(points: Array, reference: Array) -> Array:

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._anndata.levels import is_kept
 from .._anndata.read import obs_column
+from .._anndata.slots import stored_cells, stored_record
 from .._ensemble.partitions import adjusted_rand
 from .._labels import read_labels, sample_cells
 from .._numeric.tsne import tsne
@@ -170,6 +172,11 @@ def map_cells(adata: AnnData, key: str, basis: str | None, n_jobs: int | None = 
     inputs = [f"X_{source}", "X_pca", f"{key}_membership"] if basis is None else []
     if not (found := next((name for name in inputs if name in adata.obsm), None)):
         raise KeyError(f"basis: .obsm has none of {stored}. It has {list(adata.obsm)}.")
+    if found == f"X_{source}" and "restriction" in adata.uns.get(key, {}):
+        # This embedding was fitted to the chosen groups, and would smear the others.
+        record = stored_record(adata, key)
+        outside = is_kept(record, stored_cells(adata, record)[0])
+        codes = codes if outside.all() else np.where(outside, -1, codes)
     cells = sample_cells(codes, _MOST_EMBEDDED, _LEAST_OF_A_CLUSTER)
     with resources(n_jobs):
         points = np.asarray(adata.obsm[found])[cells].astype(np.float32)
@@ -201,6 +208,9 @@ def draw_map(adata: AnnData, key: str, cell_map: CellMap, color: str, ax: Axes |
         canvas.add_colorbar(ax, dots, "Confidence")
     outline = [withStroke(linewidth=2.5, foreground="white")]
     extent = np.nanmax(points, axis=0) - np.nanmin(points, axis=0)
+    font = canvas.SMALL if is_crowded else canvas.NORMAL
+    letter = extent * (0.7, 1.3) * font / (0.8 * 72 * side)
+    taken: list[tuple[float, float, int]] = []
     for code, cluster in enumerate(labels.categories):
         own = points[(codes == code) & np.isfinite(points).all(axis=1)]
         if len(own):
@@ -209,13 +219,25 @@ def draw_map(adata: AnnData, key: str, cell_map: CellMap, color: str, ax: Axes |
             # A name would hide a compact cluster, so it goes just above.
             if (np.median(np.abs(own - (x, y)), axis=0) < _COMPACT * extent).all():
                 y += 3 * _COMPACT * extent[1]
-            text = ax.text(x, y, canvas.as_text(cluster), ha="center", va="center", weight="bold")
-            text.set(size=canvas.SMALL if is_crowded else canvas.NORMAL, path_effects=outline)
+            words = canvas.as_text(cluster)
+            y = _free_line(x, y, len(words), letter, taken)
+            taken.append((x, y, len(words)))
+            text = ax.text(x, y, words, ha="center", va="center", weight="bold")
+            text.set(size=font, path_effects=outline)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     shown = f", {len(cells):,} of {adata.n_obs:,} cells" if len(cells) < adata.n_obs else ""
     canvas.name_axes(ax, canvas.as_text(name) + shown, title=canvas.as_text(key))
     return ax
+
+
+def _free_line(
+    x: float, y: float, length: int, letter: Array, taken: list[tuple[float, float, int]]
+) -> float:
+    """The nearest height at which a name clears those already placed. `letter` is one's size."""
+    beside = np.array([b for a, b, n in taken if abs(a - x) < letter[0] * (n + length) / 2])
+    heights = y + letter[1] * np.array([0, 0.5, -0.5, 1, -1, 1.5, -1.5, 2, -2])
+    return next((h for h in heights if (np.abs(beside - h) >= letter[1]).all()), y)
 
 
 def _confidence(adata: AnnData, key: str) -> Array:

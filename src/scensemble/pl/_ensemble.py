@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._anndata.levels import kept_labels
+from .._anndata.levels import is_kept, kept_labels
 from .._anndata.slots import stored_cells, stored_record
 from .._ensemble.partitions import adjusted_rand, one_hot
 from .._labels import read_labels, sample_cells
@@ -72,7 +72,8 @@ def consensus(
     ax.imshow(colors, extent=extent, aspect="auto", interpolation="nearest")
     ax.set(xlim=(extent[0], n_shown - 0.5), xticks=[])
     starts, middles = _runs(codes)
-    canvas.name_rows(ax, labels.categories[codes[starts]], middles)
+    line = n_shown * 1.2 * canvas.SMALL / (72 * side)
+    canvas.name_rows(ax, labels.categories[codes[starts]], _spaced(middles, line, n_shown - 1))
     shown = f"{n_shown:,} of " * (n_shown < adata.n_obs) + f"{adata.n_obs:,} cells"
     canvas.name_axes(ax, shown, canvas.as_text(key))
     return canvas.finish(ax, show, return_fig)
@@ -194,10 +195,17 @@ def loss(
 
 def _voted_on(labels: pd.Categorical, leaf: Array, record: Mapping[str, Any]) -> Array:
     """The codes of the labels, but -1 outside a restriction, where no member ran."""
-    n_clustered = len(record["leaf_cluster"]) - len(kept_labels(record))
-    if leaf.min() >= n_clustered:
+    if is_kept(record, leaf).all():
         raise ValueError("The members clustered none of these cells.")
-    return np.where(leaf < n_clustered, labels.codes, -1)
+    return np.where(is_kept(record, leaf), -1, labels.codes)
+
+
+def _spaced(positions: Array, gap: float, last: float) -> Array:
+    """The nearest rising positions, up to `last`, that lie at least `gap` apart."""
+    from scipy.optimize import isotonic_regression
+
+    steps = np.arange(len(positions)) * min(gap, last / len(positions))
+    return np.clip(isotonic_regression(positions - steps).x, 0, last - steps[-1]) + steps
 
 
 def _runs(codes: Array) -> tuple[Array, Array]:

@@ -60,6 +60,7 @@ def gene_scores(
         colors = np.where(is_used[order], canvas.BLUE, canvas.GREY)
         ranks = np.arange(1, len(order) + 1)
         panel.scatter(ranks, scores[order], 8, colors, linewidths=0, rasterized=True)
+        panel.locator_params(axis="x", nbins=4)
         best = "\n".join(canvas.as_text(name) for name in names[order[:n_genes]])
         y, side = (0.03, "bottom") if is_rising else (0.97, "top")
         panel.text(0.97, y, best, transform=panel.transAxes, ha="right", va=side, size=canvas.SMALL)

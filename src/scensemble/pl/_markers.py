@@ -14,7 +14,7 @@ from .._labels import find_names, read_labels
 from .._logging import logger
 from .._runtime import resources
 from .._types import Array
-from ..tl._group_means import gene_names, sum_by_group
+from ..tl._group_means import gene_names, matrix_of_run, sum_by_group
 from ..tl._markers import (
     MAX_P_ADJUSTED,
     MIN_LOG2_FOLD_CHANGE,
@@ -73,6 +73,8 @@ def marker_dots(
     scale
         Colour each gene relative to its highest cluster, so that weak genes show too.
     """
+    if isinstance(data, AnnData):
+        layer, use_raw = matrix_of_run(data, groupby, layer, use_raw)
     matrix: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "values": values}
     wanted = None if genes is None else [genes] if isinstance(genes, str) else list(genes)
     if isinstance(data, AnnData) and wanted is not None:

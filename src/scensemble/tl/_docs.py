@@ -87,7 +87,7 @@ n_jobs
 - `.obs[key + "_confidence"]`: from 0 to 1, how firmly the ensemble holds the cell in its cluster.
 - `.obs[key + "_leaf"]`: the cell's leaf in the tree that `tl.cut` cuts.
 - `.obsm[key + "_membership"]`: a data frame of cells by clusters, whose rows sum to 1.
-- `.obsm[key + "_partitions"]`: the labels that each member gave.
+- `.obsm[key + "_partitions"]`: each member's labels, refined where a cluster was split again.
 - `.uns[key]`: the settings, the tree, the score of each count and each cluster's stability.
 """,
     "graph": """

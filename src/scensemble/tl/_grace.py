@@ -15,6 +15,8 @@ from .._types import Array, Seed
 from ._docs import with_shared_docs
 from ._run import run_tool
 
+_MEMBER_SETTINGS = ("clusterers", "resolutions", "options", "prune")
+
 
 @with_shared_docs
 def grace(
@@ -84,7 +86,9 @@ def grace(
     {cells}
     {recipe}
     ensemble
-        The key of a stored result, such as "scefsc". Its members are used, and none is run.
+        The key of a stored result, such as "scefsc". Its members are used, and none is run, so
+        nothing is written to `.var`. Its matrix or embedding, and its `batch_key`, are read unless
+        you name others.
     weighted
         Weight the edges of the graph by co-association. Otherwise one shared cluster is an edge.
     max_neighbors
@@ -96,8 +100,8 @@ def grace(
     n_steps, learning_rate, n_pairs
         Adam's steps and rate, and the pairs of cells sampled for each step.
     count
-        "ensemble" starts k-means from the ensemble's tested clusters. "elbow" starts it at
-        random, with the count at the elbow of the k-means curve.
+        "ensemble" takes the ensemble's tested clusters, and lets the embedding place the cells
+        that lie between them. "elbow" runs k-means, with the count at the elbow of its curve.
     max_clusters, sensitivity, n_starts
         The last count on that curve, the sensitivity of the Kneedle rule, and the starts of each
         k-means.
@@ -115,8 +119,14 @@ def grace(
         {graph}
     """
     arguments = dict(locals())
+    given = [name for name in _MEMBER_SETTINGS if arguments[name] is not None]
     name, recipe = resolve(arguments.pop("preset"), GRACE_PRESETS, arguments)
-    stored = None if ensemble is None else _read_ensemble(adata, ensemble)
+    stored = None
+    if ensemble is not None:
+        if given:
+            raise ValueError(f"{given} set the members, and with `ensemble` none is run.")
+        stored = _read_ensemble(adata, ensemble)
+        arguments |= _input_of_run(stored_record(adata, ensemble)["params"], arguments)
     return run_tool("grace", partial(run_grace, stored=stored), name, recipe, **arguments)
 
 
@@ -125,3 +135,13 @@ def _read_ensemble(adata: AnnData, key: str) -> StoredEnsemble:
     leaf, partitions = stored_cells(adata, record)
     members = record["members"].drop(columns="n_clusters")
     return StoredEnsemble(partitions, members, stored_level(record).of_leaf[leaf])
+
+
+def _input_of_run(params: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments with which the stored run read its input, where the user gave no others."""
+    found = {} if given["batch_key"] is not None else {"batch_key": params.get("batch_key")}
+    if given["use_raw"] or any(given[n] is not None for n in ("layer", "use_rep", "mask_var")):
+        return found
+    if "input_rep" in params:
+        return found | {"use_rep": params["input_rep"]}
+    return found | {"layer": params.get("layer"), "use_raw": bool(params.get("use_raw"))}

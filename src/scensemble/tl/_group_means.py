@@ -8,7 +8,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .._anndata.read import gene_table
+from .._anndata.read import gene_table, in_memory
+from .._anndata.slots import is_record
 from .._labels import label_sizes
 from .._matrix.blocks import per_entry, row_sums
 from .._matrix.expression import Expression, rows_in_block
@@ -45,6 +46,17 @@ def sum_by_group(expression: Expression, labels: pd.Categorical, sample: Array) 
     if expression.scale == "scaled":
         n_detected[:] = np.nan
     return GroupSums(label_sizes(labels), sums, n_detected, sparse.vstack(pieces, format="csr"))
+
+
+def matrix_of_run(
+    adata: AnnData, key: str, layer: str | None, use_raw: bool
+) -> tuple[str | None, bool]:
+    """The `layer` and `use_raw` that the user named, or else those that were clustered."""
+    if layer is not None or use_raw or not is_record(adata.uns.get(key)):
+        return layer, use_raw
+    params = in_memory(adata.uns[key]["params"])
+    layer = params["layer"] if params.get("layer", "") in adata.layers else None
+    return layer, bool(params.get("use_raw")) and adata.raw is not None
 
 
 def has_matrix(adata: AnnData, layer: str | None, use_raw: bool) -> bool:

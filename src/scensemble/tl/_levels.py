@@ -4,12 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from .._anndata.levels import Level, describe_cells, kept_labels, level_of_count, stored_level
+from .._anndata.levels import (
+    Level,
+    describe_cells,
+    is_kept,
+    kept_labels,
+    level_of_count,
+    stored_level,
+    with_names,
+)
 from .._anndata.read import obs_column
 from .._anndata.slots import (
     check_target,
+    shown_record,
     stored_cells,
     stored_record,
     target_object,
@@ -97,16 +107,16 @@ def relabel(
     AnnData or None
         The copy, if `copy=True`. Writes the same slots as `tl.cut`.
     """
-    record = stored_record(adata, key)
+    record = shown_record(adata, key)
     old = stored_level(record)
-    renamed = {str(name): new for name, new in dict(mapping).items()}
+    if not isinstance(mapping, Mapping | pd.Series):
+        raise TypeError("mapping must be a dict from present names to new ones, like {'0': 'T'}.")
+    renamed = {str(name): new for name, new in mapping.items()}
     if unknown := sorted(set(renamed) - set(old.names)):
         raise ValueError(f"mapping names {unknown}, but the clusters of {key!r} are {old.names}.")
     if bad := [new for new in renamed.values() if not isinstance(new, str) or not new]:
         raise ValueError(f"New names must be text that is not empty, not {bad}.")
-    names = [renamed.get(name, name) for name in old.names]
-    distinct = list(dict.fromkeys(names))
-    level = Level(distinct, np.array([distinct.index(name) for name in names])[old.of_leaf])
+    level = with_names(old, [renamed.get(name, name) for name in old.names])
     key_added = f"{key}_named" if key_added is None else key_added
     return _store(adata, key, key_added, record, level, copy, n_jobs)
 
@@ -124,9 +134,9 @@ def _store(
     leaf, partitions = stored_cells(adata, record)
     with resources(n_jobs):
         cells = describe_cells(record, level, leaf, partitions)
-    if n_kept := len(kept_labels(record)):
+    if kept_labels(record):
         earlier = obs_column(adata, f"{key}_confidence", "key").to_numpy(np.float32)
-        np.copyto(cells.confidence, earlier, where=leaf >= len(level.of_leaf) - n_kept)
+        np.copyto(cells.confidence, earlier, where=is_kept(record, leaf))
     target = target_object(adata, copy)
     write_level(target, key_added, record, level, cells)
     return target if copy else None

@@ -15,7 +15,7 @@ from .._labels import find_names, label_sizes, read_labels, sample_cells
 from .._logging import logger
 from .._runtime import current_workers, resources
 from .._types import Array, Seed
-from ._group_means import gene_names, has_matrix, sum_by_group
+from ._group_means import gene_names, has_matrix, matrix_of_run, sum_by_group
 
 # The scEFSC paper's rule for calling a gene.
 MAX_P_ADJUSTED = 0.05
@@ -68,7 +68,7 @@ def markers(
     gene_symbols
         A `.var` column to name the genes by.
     layer, use_raw
-        The matrix to read, if not `.X`.
+        The matrix to read. By default it is the one that `groupby` was clustered on, or `.X`.
     values
         ``"counts"``, ``"log"`` or ``"scaled"``, where ``"auto"`` cannot tell. Scaled values can be
         ranked, but give no fold changes or shares.
@@ -114,6 +114,7 @@ def markers(
     if method not in _METHODS:
         raise ValueError(f"method must be one of {_METHODS}, not {method!r}.")
     labels = read_labels(adata, groupby, "groupby")
+    layer, use_raw = matrix_of_run(adata, groupby, layer, use_raw)
     clusters, baseline = _comparisons(labels, groupby, groups, str(reference))
     compared = np.arange(len(labels.categories)) if baseline is None else [*clusters, baseline]
     codes = np.where(np.isin(labels.codes, compared), labels.codes, -1)

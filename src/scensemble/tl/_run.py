@@ -91,7 +91,9 @@ def run_tool(
         )
     target = target_object(adata, copy)
     write_slots(target, key, slots, record)
-    logger.info("Found %d clusters; see .obs[%r].", result.n_clusters, key)
+    logger.info(
+        "Found %d clusters among %s cells, as %r.", result.n_clusters, f"{mask.sum():,}", key
+    )
     return target if copy else None
 
 

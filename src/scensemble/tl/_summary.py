@@ -15,7 +15,7 @@ from .._labels import label_sizes, read_labels
 from .._matrix.blocks import row_sums
 from .._runtime import resources
 from .._types import Array
-from ._group_means import gene_names, has_matrix
+from ._group_means import gene_names, has_matrix, matrix_of_run
 
 _FLAGGED_AUC = 0.9
 _FLAGGED_SHARE = 0.9
@@ -83,6 +83,7 @@ def summary(
     >>> se.tl.summary(adata, covariates=["donor", "doublet_score"])
     """
     labels = read_labels(adata, groupby, "groupby")
+    layer, use_raw = matrix_of_run(adata, groupby, layer, use_raw)
     try:
         record = stored_record(adata, groupby)
     except (KeyError, ValueError):
@@ -106,7 +107,7 @@ def summary(
     if "stability" in record:
         table["stability"] = record["stability"]["stability"].rename(index=str)
         flags.append(np.where(table["stability"] < _FLAGGED_STABILITY, "unstable", ""))
-    if record and f"{groupby}_confidence" in adata.obs:
+    if f"{groupby}_confidence" in adata.obs:
         confidence = obs_column(adata, f"{groupby}_confidence", "groupby").to_numpy(float)
         table["confidence"] = pd.Series(confidence).groupby(labels, observed=False).mean().array
     for name, column in {**depth, **given}.items():

@@ -8,6 +8,8 @@ from .._numeric.neighbors import nearest_others
 from .._types import Array
 from .._views.view import View
 
+USUAL_NEIGHBORS = 15
+
 
 def leiden(
     view: View,
@@ -17,7 +19,7 @@ def leiden(
     n_pcs: int = 25,
     resolution: float = 1.0,
     flavor: str = "igraph",
-    n_neighbors: int = 15,
+    n_neighbors: int = USUAL_NEIGHBORS,
     n_iterations: int = 1,
     whiten: bool = True,
 ) -> Array:

@@ -24,7 +24,15 @@ from .._views.build import GeneChoices
 from .fit import Fit, fit_cells
 from .inputs import Input
 from .labelings import vote_points
-from .pipeline import Roster, attach_graph, choose_cells, label_cells, place_cells, take_sketch
+from .pipeline import (
+    Roster,
+    attach_graph,
+    choose_cells,
+    for_sketch,
+    label_cells,
+    place_cells,
+    take_sketch,
+)
 from .result import Result
 
 # A cell may move to a cluster in which it has this much of its present membership.
@@ -99,7 +107,7 @@ def run_grace(
     if stored is not None:
         fit = _stored_fit(stored, roster.sketch, n_clusters)
     elif recipe.count == "ensemble":
-        fit = fit_cells(cells, recipe, n_clusters, rng)
+        fit = fit_cells(cells, for_sketch(recipe, roster), n_clusters, rng)
     else:
         ensemble = run_ensemble(cells, recipe, n_clusters, rng, "Running the members")
         fit = _fit_of(ensemble, np.zeros(len(cells), int), n_clusters)

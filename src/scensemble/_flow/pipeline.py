@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._clusterers.leiden import USUAL_NEIGHBORS
 from .._ensemble.stability import resample
 from .._logging import logger
 from .._numeric.neighbors import nearest_others, unit_rows
@@ -22,6 +23,7 @@ from .result import Result
 from .sorted_batches import without_sorted_batches
 
 MIN_CELLS = 5
+_FEWEST_NEIGHBORS = 8
 
 
 @dataclass
@@ -61,7 +63,7 @@ def run_scefsc(
 ) -> Result:
     roster = choose_cells(data, mask, recipe, n_clusters, rng)
     cells = take_sketch(data, roster)
-    fit = fit_cells(cells, recipe, n_clusters, rng)
+    fit = fit_cells(cells, for_sketch(recipe, roster), n_clusters, rng)
     placement = place_cells(data, roster, cells, fit)
     result, _ = label_cells(data, roster, fit, placement, rng)
     attach_graph(result, placement.points, roster, recipe, rng)
@@ -98,6 +100,14 @@ def take_sketch(data: Input, roster: Roster) -> Cells:
         return cells
     data.batches = without_sorted_batches(data.batches, cells)
     return replace(cells, batches=data.batches[roster.sketch])
+
+
+def for_sketch(recipe: Recipe, roster: Roster) -> Recipe:
+    """A sketch is thinner than the data, so as many neighbours would reach into other types."""
+    share = len(roster.sketch) / (len(roster.sketch) + len(roster.outside_sketch))
+    thinned = {"n_neighbors": max(_FEWEST_NEIGHBORS, round(USUAL_NEIGHBORS * share))}
+    leiden = thinned | dict(recipe.options.get("leiden", {}))
+    return replace(recipe, options={**recipe.options, "leiden": leiden})
 
 
 def check_count_fits(n_clusters: int | None, n_distinct: int) -> None:

@@ -13,7 +13,8 @@ from .._types import Array
 from .levels import describe_cells, describe_clusters, level_of_count
 from .read import by_gene_name, gene_table
 from .restriction import Restriction
-from .slots import FORMAT_VERSION, Slots, level_slots
+from .slots import Slots, level_slots
+from .stored import FORMAT_VERSION
 
 _PACKAGES = ("scensemble", "anndata", "numpy", "scipy", "scikit-learn", "igraph", "torch")
 

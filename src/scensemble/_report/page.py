@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import pl, tl
-from .._anndata.slots import stored_record
+from .._anndata.stored import stored_record
 from .._atomic import whole_file
 from .._labels import read_labels
 from ..pl._canvas import cluster_colors

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._anndata.levels import is_kept, kept_labels
-from .._anndata.slots import stored_cells, stored_record
+from .._anndata.stored import stored_cells, stored_record
 from .._ensemble.partitions import adjusted_rand, one_hot
 from .._labels import read_labels, sample_cells
 from .._types import Array

@@ -9,7 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata.read import gene_table
-from .._anndata.slots import stored_record
+from .._anndata.stored import stored_record
 from ..tl._group_means import gene_names
 from . import _canvas as canvas
 from ._canvas import Drawn

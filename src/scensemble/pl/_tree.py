@@ -8,7 +8,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata.levels import kept_labels
-from .._anndata.slots import stored_cells, stored_record
+from .._anndata.stored import stored_cells, stored_record
 from .._labels import read_labels
 from .._numeric.trees import cut_tree
 from .._types import Array

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from .._anndata.levels import stored_level
 from .._anndata.read import GENE_EXPRESSION
-from .._anndata.slots import stored_cells, stored_record
+from .._anndata.stored import stored_cells, stored_record
 from .._flow.grace import GRACE_PRESETS, StoredEnsemble, run_grace
 from .._recipe import resolve
 from .._types import Array, Seed

@@ -9,7 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._anndata.read import gene_table, in_memory
-from .._anndata.slots import is_record
+from .._anndata.stored import is_record
 from .._labels import label_sizes
 from .._matrix.blocks import per_entry, row_sums
 from .._matrix.expression import Expression, rows_in_block

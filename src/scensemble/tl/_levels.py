@@ -17,14 +17,8 @@ from .._anndata.levels import (
     with_names,
 )
 from .._anndata.read import obs_column
-from .._anndata.slots import (
-    check_target,
-    shown_record,
-    stored_cells,
-    stored_record,
-    target_object,
-    write_level,
-)
+from .._anndata.slots import check_target, target_object, write_level
+from .._anndata.stored import shown_record, stored_cells, stored_record
 from .._flow.checks import check_count
 from .._runtime import resources
 

@@ -10,7 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._anndata.read import as_names, obs_column, read_expression
-from .._anndata.slots import stored_record
+from .._anndata.stored import stored_record
 from .._labels import label_sizes, read_labels
 from .._matrix.blocks import row_sums
 from .._runtime import resources

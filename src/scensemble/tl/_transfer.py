@@ -25,15 +25,8 @@ from .._anndata.read import (
     read_embeddings,
     read_expression,
 )
-from .._anndata.slots import (
-    check_target,
-    is_record,
-    level_slots,
-    shown_record,
-    stored_cells,
-    target_object,
-    write_slots,
-)
+from .._anndata.slots import check_target, level_slots, target_object, write_slots
+from .._anndata.stored import is_record, shown_record, stored_cells
 from .._flow.extension import Sketch
 from .._flow.inputs import EmbeddingInput, project
 from .._flow.transfer import align_to_sketch, label_new_cells

@@ -81,7 +81,7 @@ def test_roughness_is_the_second_score_of_spec():
 
 
 def test_spectral_embedding_tells_the_pieces_of_a_graph_apart():
-    graph = sparse.block_diag([np.ones((4, 4))] * 3, format="csr")
+    graph = sparse.block_diag([sparse.csr_matrix(np.ones((4, 4)))] * 3, format="csr")
     embedding = spectral_embedding(graph, 2)
     np.testing.assert_allclose(embedding, np.repeat(embedding[::4], 4, axis=0), atol=1e-9)
     np.testing.assert_allclose(embedding.sum(axis=0), 0, atol=1e-9)

@@ -40,7 +40,10 @@ def target_object(adata: AnnData, copy: bool) -> AnnData:
 
 def level_slots(adata: AnnData, key: str, level: Level, cells: CellSlots) -> Slots:
     columns = pd.Index([_storable(name) for name in level.names], object)
-    table = pd.DataFrame(cells.membership, adata.obs_names, columns, copy=False)
+    names = adata.obs_names
+    # A lazily read index with no name has a stand-in, which must not reach the user's files.
+    names = names.rename(None) if str(names.name).startswith("_anndata_") else names
+    table = pd.DataFrame(cells.membership, names, columns, copy=False)
     return {
         "obs": {key: cells.labels, f"{key}_confidence": cells.confidence},
         "obsm": {f"{key}_membership": table},

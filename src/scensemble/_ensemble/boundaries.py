@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from .._numeric.groups import group_means
+from .._numeric.groups import group_means, group_rows
 from .._numeric.neighbors import nearest
 from .._numeric.trees import apply_splits, by_first_appearance, link_points, real_splits
 from .._runtime import parallel_map
@@ -26,7 +26,7 @@ def merge_unproven(labels: Array, space: Array, are_two: Test, rng: np.random.Ge
     proven: set[tuple[bytes, ...]] = set()
     lengths = (space**2).sum(axis=1)
     while labels.max() > 0:
-        groups = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+        groups = group_rows(labels)
         centres = group_means(space, labels)
         mean_length = np.array([lengths[rows].mean() for rows in groups])
         distances = mean_length[:, None] + mean_length - 2 * centres @ centres.T
@@ -68,7 +68,7 @@ def split_proven(labels: Array, space: Array, are_two: Test, rng: np.random.Gene
                 return parts_of(rows[side == 0], rng) + parts_of(rows[side == 1], rng)
         return [rows]
 
-    groups = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    groups = group_rows(labels)
     tasks = zip(groups, rng.spawn(len(groups)), strict=True)
     labels = labels.copy()
     for label, rows in enumerate(chain(*parallel_map(lambda task: parts_of(*task), tasks))):

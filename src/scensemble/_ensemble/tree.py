@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._numeric.groups import group_means
+from .._numeric.groups import group_means, group_rows
 from .._numeric.neighbors import squared_distances
 from .._numeric.trees import (
     Split,
@@ -86,7 +86,7 @@ def _small_splits_first(linkage: Array, leaf_sizes: Array, n_found: int) -> Arra
 
 
 def _leaves(space: Array, labels: Array, n_clusters: int) -> Array:
-    groups = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    groups = group_rows(labels)
     linkages = parallel_map(lambda rows: link_points(space[rows], "average"), groups)
     n_splits = max(_USUAL_LEAVES, 2 * n_clusters, 2 * len(groups)) - len(groups)
     # Only a count that cannot be met otherwise splits off strays and, at last, cells that tie.

@@ -12,6 +12,7 @@ from .._ensemble.evidence import are_apart, are_relatives, is_beyond_noise
 from .._ensemble.members import Ensemble, run_ensemble
 from .._ensemble.tree import Tree, build_tree, consensus_space
 from .._ensemble.wmetac import wmetac
+from .._numeric.groups import group_rows
 from .._numeric.trees import by_first_appearance
 from .._recipe import Recipe
 from .._runtime import parallel_map
@@ -97,7 +98,7 @@ def _split_again(
         options={"leiden": {"n_neighbors": 10}},
     )
     labels, partitions = labels.copy(), partitions.copy()
-    pending = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    pending = group_rows(labels)
     for _ in range(_MOST_LEVELS):
         groups = [rows for rows in pending if len(rows) >= _FEWEST_CELLS_TO_SPLIT]
         results = parallel_map(
@@ -109,7 +110,7 @@ def _split_again(
         for rows, (parts, opinions) in zip(groups, results, strict=True):
             if not parts.any():
                 continue
-            pending += [rows[parts == part] for part in range(parts.max() + 1)]
+            pending += [rows[part] for part in group_rows(parts)]
             labels[rows] = labels.max() + 1 + parts
             for member, column in enumerate(partitions.T):
                 opinion = opinions[:, member % opinions.shape[1]]

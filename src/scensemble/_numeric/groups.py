@@ -1,9 +1,14 @@
-"""Sums over the rows that share a label."""
+"""The rows that share a label, and sums over them."""
 
 import numpy as np
 from scipy import sparse
 
 from .._types import Array
+
+
+def group_rows(labels: Array) -> list[Array]:
+    """The positions of each label, from 0 up."""
+    return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
 
 
 def group_sums(values: Array | sparse.csr_matrix, labels: Array) -> Array:

@@ -195,9 +195,10 @@ def loss(
 
 def _voted_on(labels: pd.Categorical, leaf: Array, record: Mapping[str, Any]) -> Array:
     """The codes of the labels, but -1 outside a restriction, where no member ran."""
-    if is_kept(record, leaf).all():
+    outside = is_kept(record, leaf)
+    if outside.all():
         raise ValueError("The members clustered none of these cells.")
-    return np.where(is_kept(record, leaf), -1, labels.codes)
+    return np.where(outside, -1, labels.codes)
 
 
 def _spaced(positions: Array, gap: float, last: float) -> Array:

@@ -125,13 +125,13 @@ def grace(
     if ensemble is not None:
         if given:
             raise ValueError(f"{given} set the members, and with `ensemble` none is run.")
-        stored = _read_ensemble(adata, ensemble)
-        arguments |= _input_of_run(stored_record(adata, ensemble)["params"], arguments)
+        record = stored_record(adata, ensemble)
+        stored = _read_ensemble(adata, record)
+        arguments |= _input_of_run(record["params"], arguments)
     return run_tool("grace", partial(run_grace, stored=stored), name, recipe, **arguments)
 
 
-def _read_ensemble(adata: AnnData, key: str) -> StoredEnsemble:
-    record = stored_record(adata, key)
+def _read_ensemble(adata: AnnData, record: Mapping[str, Any]) -> StoredEnsemble:
     leaf, partitions = stored_cells(adata, record)
     members = record["members"].drop(columns="n_clusters")
     return StoredEnsemble(partitions, members, stored_level(record).of_leaf[leaf])

@@ -1,6 +1,7 @@
 """Labels for new cells, from a stored result."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -112,16 +113,15 @@ def _label(
     sketch = Sketch(*(np.asarray(model[name]) for name in Sketch._fields))
     batches = read_batches(adata, batch_key)
     points, filled = _place(adata, record, matrix)
-    leaf, partitions, familiarity = label_new_cells(
-        points, filled, sketch, model["spacing"], level.of_leaf
+    label = partial(
+        label_new_cells, sketch=sketch, spacing=model["spacing"], leaf_cluster=level.of_leaf
     )
     if as_names(batch_key):
-        unmoved = familiarity
-        points, is_doubtful = align_to_sketch(points, batches, filled, sketch, model["by_angle"])
-        leaf, partitions, familiarity = label_new_cells(
-            points, filled, sketch, model["spacing"], level.of_leaf
-        )
-        familiarity[is_doubtful] = unmoved[is_doubtful]
+        moved, is_doubtful = align_to_sketch(points, batches, filled, sketch, model["by_angle"])
+        leaf, partitions, familiarity = label(moved, filled)
+        familiarity[is_doubtful] = label(points[is_doubtful], filled[is_doubtful])[2]
+    else:
+        leaf, partitions, familiarity = label(points, filled)
     partitions = partitions.astype(np.promote_types(partitions.dtype, np.uint16))
     if kept_labels(record):
         # The model knows only the cells that were clustered again. The result that they came
